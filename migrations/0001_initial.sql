@@ -82,12 +82,16 @@ CREATE TABLE resources (
     patient_key TEXT NOT NULL,
     section BIGINT NOT NULL,
     key BIGINT NOT NULL,
-    -- meta.lastUpdated, or 0.
+    -- A keyed hash that like resources of one chart share, or 0.
+    strand BIGINT NOT NULL,
+    -- The clinical day and meta.lastUpdated, or 0. Each has a secret number added, so it gives an order and no date.
+    day BIGINT NOT NULL,
     updated BIGINT NOT NULL,
     import BIGINT NOT NULL,
     sealed BYTEA NOT NULL,
     PRIMARY KEY (patient_key, section, key)
 );
+CREATE INDEX resources_by_strand ON resources (patient_key, section, strand, day);
 
 -- Resources that could not be read. Each makes its patient's chart incomplete.
 CREATE TABLE chart_gaps (

@@ -23,13 +23,16 @@ pub fn chart(id: &str, size: usize) -> Vec<Value> {
         .iter()
         .filter(|resource| {
             ["Observation", "Encounter", "Procedure"].iter().any(|kind| resource["resourceType"] == *kind)
+                || resource["status"] == "stopped"
         })
         .collect();
     let older = events.iter().cycle().enumerate().map(|(index, event)| {
         let mut event = (*event).clone();
         event["id"] = json!(format!("older-{index}"));
         let day = chrono::NaiveDate::from_ymd_opt(2022, 1, 1).unwrap() - chrono::Days::new(index as u64 / 4);
-        event.get_mut("effectiveDateTime").into_iter().for_each(|date| *date = json!(day));
+        for field in ["/effectiveDateTime", "/performedDateTime", "/authoredOn", "/period/start", "/period/end"] {
+            event.pointer_mut(field).into_iter().for_each(|date| *date = json!(day));
+        }
         event
     });
     let mut chart: Vec<Value> = resources.iter().cloned().chain(older).take(size).collect();

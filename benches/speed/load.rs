@@ -102,6 +102,10 @@ pub async fn latency(port: u16, request: &str) -> (f64, f64) {
         assert!(connection.send(request).await.status < 400, "{request}");
         times.push(started.elapsed().as_secs_f64() * 1000.0);
     }
-    times[1..].sort_by(f64::total_cmp);
-    (times[0], times[51])
+    (times.remove(0), median(times))
+}
+
+pub fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
 }

@@ -9,9 +9,20 @@ use serde_json::json;
 
 use crate::{
     data,
-    load::{latency, request},
+    load::{latency, median, request},
     site::Site,
 };
+
+const LOOKUPS: [&str; 8] = [
+    "latest HbA1c",
+    "previous HbA1c",
+    "highest HbA1c",
+    "lipids",
+    "any allergies?",
+    "current medicines",
+    "last visit",
+    "any flags?",
+];
 
 /// Each row is a label, and a median time in milliseconds.
 fn compare(heading: &str, small: Vec<(String, f64)>, large: Vec<(String, f64)>) {
@@ -22,37 +33,23 @@ fn compare(heading: &str, small: Vec<(String, f64)>, large: Vec<(String, f64)>) 
     println!();
 }
 
+/// For each look-up, its time on a chart that is cached, and on charts that nobody has opened.
 async fn lookups(size: usize) -> Vec<(String, f64)> {
-    let site = Site::new();
-    site.import(&data::write_lines(site.path("chart.ndjson"), &data::chart("p", size)));
-    let (server, bearer, mut times) = (site.serve(&[]).await, site.bearer("clinician"), Vec::new());
-    server.text("PUT /api/consents/chart-reviewer", &bearer, "").await;
-    let thread = server.thread(&bearer, "p").await;
-    for prompt in [
-        "latest HbA1c",
-        "previous HbA1c",
-        "highest HbA1c",
-        "any allergies?",
-        "current medicines",
-        "last visit",
-        "any flags?",
-    ] {
-        let (first, median) = latency(
-            server.port,
-            &request(
-                "POST /api/chat",
-                &bearer,
-                &json!({"prompt": prompt, "thread_id": thread, "allow_clinical": true}).to_string(),
-            ),
-        )
-        .await;
-        times.extend(
-            times
-                .is_empty()
-                .then(|| ("the first question, which loads the chart".to_owned(), first))
-                .into_iter()
-                .chain([(prompt.to_owned(), median)]),
-        );
+    let (site, ids) = (Site::new(), ["a", "b", "c", "d", "e", "f", "g", "h"]);
+    for id in ids {
+        site.import(&data::write_lines(site.path("chart.ndjson"), &data::chart(id, size)));
+    }
+    let (bearer, mut times) = (site.bearer("clinician"), Vec::new());
+    for prompt in LOOKUPS {
+        let (server, mut runs) = (site.serve(&[]).await, Vec::new());
+        server.text("PUT /api/consents/chart-reviewer", &bearer, "").await;
+        for id in ids {
+            let body = json!({"prompt": prompt, "thread_id": server.thread(&bearer, id).await, "allow_clinical": true});
+            runs.push(latency(server.port, &request("POST /api/chat", &bearer, &body.to_string())).await);
+        }
+        let (first, cached): (Vec<f64>, Vec<f64>) = runs.into_iter().unzip();
+        times
+            .extend([(prompt.to_owned(), median(cached)), (format!("{prompt}, as the first question"), median(first))]);
     }
     times
 }

@@ -14,7 +14,7 @@ use crate::domain::{
     fact::{Fact, NoteKind, Status, ToolResult},
     markdown::{bullets, escape},
     text::{join_list, push_new},
-    tool::{History, Nothing, ToolCall},
+    tool::{Events, History, Nothing, ToolCall},
 };
 
 const MOST_RESULTS: usize = 14;
@@ -64,7 +64,7 @@ fn narrowed(mut result: ToolResult, family: Family, ids: Option<&Vec<String>>) -
 
 fn cut(mut result: ToolResult, most: usize) -> ToolResult {
     if result.facts.len() > most {
-        result.note(NoteKind::LeftOut, format!("These are the latest {most} of {}.", result.facts.len()));
+        result.note(NoteKind::LeftOut, format!("These are the latest {most}. The chart has more."));
         result.facts.truncate(most);
     }
     result
@@ -122,11 +122,17 @@ impl Digest<'_, '_> {
 
     /// The day of the last visit before today.
     pub async fn last_visit(&mut self) -> Result<Option<(NaiveDate, Fact)>> {
-        let (today, visits) = (self.reader.today(), self.reader.named(ToolCall::Encounters, None).await?);
-        Ok(visits
-            .facts
-            .into_iter()
-            .find_map(|visit| Some((visit.date.as_ref()?.first_day(), visit)).filter(|(day, _)| *day < today)))
+        let today = self.reader.today();
+        let earlier = |visits: &[Fact]| {
+            let mut days = visits.iter().filter_map(|visit| Some((visit.date.as_ref()?.first_day(), visit)));
+            days.find(|(day, _)| *day < today).map(|(day, visit)| (day, visit.clone()))
+        };
+        let call = |limit| ToolCall::Encounters(Events::new(None, limit));
+        Ok(earlier(&self.reader.newest(call, Some(2), |visits| earlier(visits).is_some()).await?.facts))
+    }
+
+    async fn events(&mut self, call: fn(Events) -> ToolCall, most: usize) -> Result<ToolResult> {
+        Ok(cut(self.reader.try_call(call(Events::new(None, Some(most + 1)))).await?, most))
     }
 
     /// A part as Markdown, and whether the chart had anything for it.
@@ -143,8 +149,8 @@ impl Digest<'_, '_> {
                 let result = self.reader.try_call(ToolCall::Allergies(Nothing {})).await?;
                 return Ok((describe::list(&result, NO_ALLERGIES), !result.facts.is_empty()));
             }
-            Part::Procedures => cut(self.reader.named(ToolCall::Procedures, None).await?, MOST_EVENTS),
-            Part::Visits => cut(self.reader.named(ToolCall::Encounters, None).await?, MOST_EVENTS / 2),
+            Part::Procedures => self.events(ToolCall::Procedures, MOST_EVENTS).await?,
+            Part::Visits => self.events(ToolCall::Encounters, MOST_EVENTS / 2).await?,
             Part::Coverage => self.reader.try_call(ToolCall::Coverage(Nothing {})).await?,
             Part::Flags => {
                 return Ok((

@@ -190,7 +190,7 @@ impl Charts {
         let key = self.store.patient_key(source, fhir_id);
         self.store.patient(&key).await?.ok_or(Error::NotFound("patient"))?;
         let mut erased = self.store.erase_patient(&key);
-        for document in self.store.resources(&key, Section::Documents as i64).await? {
+        for (_, document) in self.store.resources(&key, Section::Documents as i64, None, u32::MAX).await?.contents {
             let binary = Record::from_bytes(document)?.wanted;
             erased = binary
                 .iter()

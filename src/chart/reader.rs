@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::{
     Charts,
-    entry::{Entry, EntryKind, Name, Record},
+    entry::{EntryKind, Name},
     shelf::{Section, Shelf},
     terms::{Family, TERMS},
-    tools::{self, Lens, flags::Inputs},
+    tools::{self, Lens, Need, flags::Inputs},
 };
 use crate::{
     access::{Clinician, PatientScope},
@@ -85,20 +85,10 @@ impl Charts {
         let missing = || Error::NotFound("record in this chart");
         let view = match Section::of(source.split('/').next().unwrap_or_default()) {
             Some(section) => {
-                let shelf = self.shelf(clinician, scope, section).await?;
-                let json = match shelf.raw.get(source) {
-                    Some(json) => json.clone(),
-                    None => {
-                        Record::from_bytes(
-                            self.store.resource(scope.key(), section as i64, source).await?.ok_or_else(missing)?,
-                        )?
-                        .json
-                    }
-                };
-                let entry = shelf
-                    .entries
-                    .iter()
-                    .find(|entry| entry.fact.source == source && entry.kind != EntryKind::Component);
+                let shelf = self.shelf_with(clinician, scope, section, source).await?;
+                let json = shelf.raw.get(source).ok_or_else(missing)?;
+                let entry =
+                    shelf.entries().find(|entry| entry.fact.source == source && entry.kind != EntryKind::Component);
                 let body = entry.and_then(|entry| {
                     if let EntryKind::Document(Some(body)) = &entry.kind { Some(body.to_string()) } else { None }
                 });
@@ -107,7 +97,7 @@ impl Charts {
                     source: source.into(),
                     fact: entry.map(|entry| lens.fact(entry)),
                     body,
-                    json: serde_json::from_str(&json)?,
+                    json: serde_json::from_str(json)?,
                 }
             }
             None => {
@@ -199,7 +189,7 @@ impl<'a> Reader<'a> {
             Section::Results => !tools::results::series_named(&shelf, name).is_empty(),
             _ => {
                 let name = Name::new(section.family(), name);
-                shelf.entries.iter().any(|entry: &Entry| entry.is_called(&name))
+                shelf.entries().any(|entry| entry.is_called(&name))
             }
         })
     }
@@ -216,15 +206,24 @@ impl<'a> Reader<'a> {
         shelf
     }
 
+    async fn shelf_for(&mut self, call: &ToolCall, section: Section) -> Result<Arc<Shelf>> {
+        let first = self.shelf(section).await?;
+        if first.cuts().is_empty() {
+            return Ok(first);
+        }
+        let need = Need::of(call, section, &first);
+        self.charts.far_enough(self.scope, section, first, &need).await
+    }
+
     async fn run(&mut self, call: &ToolCall) -> Result<ToolResult> {
         let lens = Lens { today: self.today(), units: self.charts.units };
         let Some(section) = tools::section_of(call.tool()) else {
             return match call {
-                ToolCall::ReviewFlags(_) => self.review_flags(&lens).await,
+                ToolCall::ReviewFlags(_) => self.review_flags(call, &lens).await,
                 _ => Ok(tools::lists::patient_details(self.scope.patient())),
             };
         };
-        let shelf = self.shelf(section).await?;
+        let shelf = self.shelf_for(call, section).await?;
         let mut result = tools::run(call, section, &shelf, &lens);
         shelf.shortfalls.iter().for_each(|shortfall| result.note(NoteKind::Incomplete, shortfall));
         // A search that fell short is never "none".
@@ -234,11 +233,11 @@ impl<'a> Reader<'a> {
         Ok(result)
     }
 
-    async fn review_flags(&mut self, lens: &Lens) -> Result<ToolResult> {
+    async fn review_flags(&mut self, call: &ToolCall, lens: &Lens) -> Result<ToolResult> {
         self.prefetch(&Inputs::SECTIONS).await;
         let mut shelves = Vec::new();
         for section in Inputs::SECTIONS {
-            shelves.push(match self.shelf(section).await {
+            shelves.push(match self.shelf_for(call, section).await {
                 Err(Error::Unavailable(_)) => None,
                 shelf => Some(shelf?),
             });
@@ -287,6 +286,20 @@ impl<'a> Reader<'a> {
 
     pub async fn named(&mut self, call: fn(Named) -> ToolCall, name: Option<&str>) -> Result<ToolResult> {
         self.try_call(call(Named::new(name))).await
+    }
+
+    /// Asks for the newest `few`, and for all only if there may be more and those were not `enough`.
+    pub async fn newest(
+        &mut self,
+        call: impl Fn(Option<usize>) -> ToolCall,
+        few: Option<usize>,
+        enough: impl Fn(&[Fact]) -> bool,
+    ) -> Result<ToolResult> {
+        let result = self.try_call(call(few)).await?;
+        match few.is_some_and(|few| result.facts.len() >= few) && !enough(&result.facts) {
+            true => self.try_call(call(None)).await,
+            false => Ok(result),
+        }
     }
 }
 

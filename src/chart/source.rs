@@ -7,12 +7,14 @@ use std::{
 };
 
 use quick_cache::{Weighter, sync::Cache};
+use tokio::task::spawn_blocking;
 
 use super::{
     entry::Record,
     remote::Server,
     shelf::{Fetched, Section, Shelf},
     terms::Units,
+    tools::Need,
 };
 use crate::{
     access::{Access, Clinician, PatientScope},
@@ -21,10 +23,12 @@ use crate::{
         error::{Error, Result},
         patient::IMPORTED,
     },
-    store::Store,
+    store::{Store, charts::Resources},
 };
 
 const CACHE_BYTES: u64 = 96 << 20;
+/// How many of a strand are read: at first, for a trend or a run of unusable results, and at last.
+const DEPTHS: [u32; 3] = [12, 256, u32::MAX];
 const LIVE_CACHE_LIFE: Duration = Duration::from_secs(30);
 
 pub struct Charts {
@@ -42,6 +46,8 @@ struct Key {
     section: Section,
     /// For a live server, the user and the launch, since each may be shown something else.
     viewer: Option<(String, Option<String>)>,
+    /// The strands that are read further back than the rest, and how far.
+    deeper: Option<(Vec<i64>, u32)>,
 }
 
 #[derive(Clone)]
@@ -98,7 +104,8 @@ impl Charts {
         }
     }
 
-    /// Fails with [`Error::Unavailable`] if a live server gave nothing.
+    /// A section, though of a stored chart's strands only the newest few. Fails with [`Error::Unavailable`] if a
+    /// live server gave nothing.
     pub(super) async fn shelf(
         &self,
         clinician: &Clinician,
@@ -108,15 +115,6 @@ impl Charts {
         let is_live = scope.patient().source != IMPORTED;
         let viewer =
             is_live.then(|| (clinician.name().to_owned(), clinician.launch().map(|launch| launch.id().to_owned())));
-        let (key, version) = (Key { patient: scope.key().to_owned(), section, viewer }, scope.row().version);
-        let is_good = |cached: &Cached| {
-            if is_live { cached.loaded.elapsed() < LIVE_CACHE_LIFE } else { cached.version == version }
-        };
-        match self.cache.get(&key) {
-            Some(cached) if is_good(&cached) => return Ok(cached.shelf),
-            Some(_) => _ = self.cache.remove(&key),
-            None => {}
-        }
         let load = async {
             let fetched = match is_live {
                 true => {
@@ -124,10 +122,82 @@ impl Charts {
                         .section(scope.patient(), section)
                         .await?
                 }
-                false => self.stored(scope, section).await?,
+                false => {
+                    self.fetched(self.store.resources(scope.key(), section as i64, None, DEPTHS[0]).await?).await?
+                }
             };
             let scope = scope.clone();
-            let shelf = tokio::task::spawn_blocking(move || Shelf::build(&scope, fetched, is_live)).await?;
+            Ok(spawn_blocking(move || Shelf::build(&scope, fetched, is_live)).await?)
+        };
+        self.cached(Key { patient: scope.key().to_owned(), section, viewer, deeper: None }, scope, load).await
+    }
+
+    /// The section of `first`, read as far back as `need` requires.
+    pub(super) async fn far_enough(
+        &self,
+        scope: &PatientScope,
+        section: Section,
+        first: Arc<Shelf>,
+        need: &Need,
+    ) -> Result<Arc<Shelf>> {
+        let (strands, mut shelf) = (need.unmet(&first), first.clone());
+        let may_do = |depth: &&u32| **depth == u32::MAX || need.newest.is_some_and(|count| count <= **depth as usize);
+        for &depth in DEPTHS[1..].iter().filter(may_do) {
+            if strands.is_empty() || need.unmet(&shelf).is_empty() {
+                break;
+            }
+            let load = async {
+                let mut stored = Resources::default();
+                for strand in &strands {
+                    let more = self.store.resources(scope.key(), section as i64, Some(*strand), depth).await?;
+                    stored.contents.extend(more.contents);
+                    stored.cuts.extend(more.cuts);
+                }
+                let (fetched, scope, first, strands) =
+                    (self.fetched(stored).await?, scope.clone(), first.clone(), strands.clone());
+                Ok(spawn_blocking(move || first.deepened(&strands, &Shelf::build(&scope, fetched, false))).await?)
+            };
+            let deeper = Some((strands.clone(), depth));
+            shelf = self
+                .cached(Key { patient: scope.key().to_owned(), section, viewer: None, deeper }, scope, load)
+                .await?;
+        }
+        Ok(shelf)
+    }
+
+    /// A shelf that has one resource, if the chart does, and that resource's JSON.
+    pub(super) async fn shelf_with(
+        &self,
+        clinician: &Clinician,
+        scope: &PatientScope,
+        section: Section,
+        source: &str,
+    ) -> Result<Arc<Shelf>> {
+        if scope.patient().source != IMPORTED {
+            return self.shelf(clinician, scope, section).await;
+        }
+        let content = self.store.resource(scope.key(), section as i64, source).await?;
+        let stored = Resources { contents: Vec::from_iter(content.map(|content| (0, content))), cuts: Vec::new() };
+        Ok(Arc::new(Shelf::build(scope, self.fetched(stored).await?, true)))
+    }
+
+    async fn cached(
+        &self,
+        key: Key,
+        scope: &PatientScope,
+        load: impl Future<Output = Result<Shelf>>,
+    ) -> Result<Arc<Shelf>> {
+        let version = scope.row().version;
+        let is_good = |cached: &Cached| {
+            if key.viewer.is_some() { cached.loaded.elapsed() < LIVE_CACHE_LIFE } else { cached.version == version }
+        };
+        match self.cache.get(&key) {
+            Some(cached) if is_good(&cached) => return Ok(cached.shelf),
+            Some(_) => _ = self.cache.remove(&key),
+            None => {}
+        }
+        let load = async {
+            let shelf = load.await?;
             Ok::<_, Error>(Cached {
                 size: shelf.size() as u64,
                 shelf: Arc::new(shelf),
@@ -138,10 +208,10 @@ impl Charts {
         Ok(self.cache.get_or_insert_async(&key, load).await?.shelf)
     }
 
-    async fn stored(&self, scope: &PatientScope, section: Section) -> Result<Fetched> {
+    async fn fetched(&self, stored: Resources) -> Result<Fetched> {
         let (mut records, mut shared) = (Vec::new(), HashMap::new());
-        for bytes in self.store.resources(scope.key(), section as i64).await? {
-            let mut record = Record::from_bytes(bytes)?;
+        for (strand, bytes) in stored.contents {
+            let mut record = Record { strand, ..Record::from_bytes(bytes)? };
             if let Some(wanted) = record.wanted.take() {
                 if !shared.contains_key(&wanted) {
                     let found = self.store.shared_resource(&wanted.0, wanted.1).await?;
@@ -151,6 +221,6 @@ impl Charts {
             }
             records.push(record);
         }
-        Ok(Fetched { records, shortfalls: Vec::new() })
+        Ok(Fetched { records, cuts: stored.cuts, ..Fetched::default() })
     }
 }

@@ -128,6 +128,11 @@ impl Fact {
     }
 }
 
+/// The dated facts of a newest-first list, in groups that tie.
+pub fn moments(facts: &[Fact]) -> impl DoubleEndedIterator<Item = &[Fact]> {
+    facts[..facts.partition_point(|fact| fact.date.is_some())].chunk_by(Fact::ties_with)
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -162,7 +167,7 @@ pub struct ToolResult {
     pub status: Status,
     pub notes: Vec<Note>,
     pub facts: Vec<Fact>,
-    /// How many facts matched, where `limit` may have cut the list.
+    /// How many facts matched before any limit. Absent where only the newest few were read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub total: Option<usize>,
 }

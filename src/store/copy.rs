@@ -18,7 +18,7 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("break_glass", "user_name, patient_key, expires", "ttn"),
     ("patients", "key, sealed, updated, version, imported, unfinished_import", "tbnnnn"),
     ("patient_terms", "term, patient_key", "nt"),
-    ("resources", "patient_key, section, key, updated, import, sealed", "tnnnnb"),
+    ("resources", "patient_key, section, key, strand, day, updated, import, sealed", "tnnnnnnb"),
     ("chart_gaps", "patient_key, key, import", "tnn"),
     ("shared_resources", "key, folder_hash, sealed", "nnb"),
     ("threads", "id, user_name, patient_key, created", "tttn"),

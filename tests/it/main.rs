@@ -9,6 +9,7 @@ mod commands;
 mod evaluation;
 mod import;
 mod live;
+mod long_charts;
 mod model;
 mod properties;
 mod records;

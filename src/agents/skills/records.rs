@@ -6,7 +6,7 @@ use crate::{
         date::Period,
         error::Result,
         fact::{Status, ToolResult},
-        tool::ToolCall,
+        tool::{Events, ToolCall},
     },
 };
 
@@ -21,8 +21,8 @@ pub async fn index(
     name: Option<&str>,
     period: Period,
 ) -> Result<ToolResult> {
-    let (mut index, visits) =
-        (reader.named(ToolCall::Documents, name).await?, reader.named(ToolCall::Encounters, name).await?);
+    let mut index = reader.try_call(ToolCall::Documents(Events::new(name, None))).await?;
+    let visits = reader.try_call(ToolCall::Encounters(Events::new(name, None))).await?;
     if visits.status == Status::Unavailable {
         index.status = Status::Unavailable;
     }

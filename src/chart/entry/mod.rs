@@ -4,10 +4,12 @@ mod document;
 mod medication;
 mod observation;
 mod others;
+pub mod strand;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Section,
     fhir::{Concepts, Resource},
     terms::{Concept, Family, TERMS},
 };
@@ -26,9 +28,13 @@ pub struct Record {
     /// The FHIR id of the patient that it is about.
     pub subject: String,
     /// The Medication or Binary that it refers to, as JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub linked: Option<String>,
     /// Where that was not at hand on import: its reference, and the folder that this record came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wanted: Option<(String, i64)>,
+    #[serde(skip)]
+    pub strand: i64,
     #[serde(skip)]
     pub json: String,
 }
@@ -54,6 +60,15 @@ pub enum Series {
     Label(String),
 }
 
+impl Series {
+    /// The two halves of a blood pressure, in the order that they are said.
+    pub const PRESSURES: [&str; 2] = ["systolic", "diastolic"];
+
+    pub fn known(id: &str) -> Option<Self> {
+        TERMS.by_id(Family::Tests, id).map(Self::Known)
+    }
+}
+
 pub struct Entry {
     pub fact: Fact,
     pub standing: Standing,
@@ -61,6 +76,7 @@ pub struct Entry {
     pub concepts: Vec<Concept>,
     pub series: Option<Series>,
     pub kind: EntryKind,
+    pub strand: i64,
 }
 
 #[derive(PartialEq)]
@@ -78,7 +94,7 @@ pub enum EntryKind {
 
 impl Entry {
     fn new(fact: Fact, standing: Standing, concepts: Vec<Concept>) -> Self {
-        Self { fact, standing, concepts, series: None, kind: EntryKind::Plain }
+        Self { fact, standing, concepts, series: None, kind: EntryKind::Plain, strand: 0 }
     }
 
     /// Whether `name` is one of this entry's concepts, or its words are all in the label.
@@ -111,6 +127,11 @@ pub struct Name {
 }
 
 impl Name {
+    /// A tool's `name` argument, unless it is blank.
+    pub fn given(section: Section, name: Option<&str>) -> Option<Self> {
+        name.filter(|name| !name.trim().is_empty()).map(|name| Self::new(section.family(), name))
+    }
+
     pub fn new(family: Option<Family>, name: &str) -> Self {
         Self {
             words: words(name),
@@ -134,7 +155,7 @@ pub fn read(record: &Record) -> Result<Vec<Entry>, &'static str> {
     }
     let [status, ..] = statuses;
     let period = resource.period.as_ref();
-    let recorded_date = resource.date_time.as_ref().or_else(|| period?.start.as_ref());
+    let recorded_date = resource.recorded_date();
     let mut fact = Fact {
         source: record.source.clone(),
         status: status.unwrap_or_else(|| "unknown".into()),

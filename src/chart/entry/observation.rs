@@ -14,24 +14,20 @@ use crate::{
 
 /// The result, then each of its components as a result of its own.
 pub fn read(resource: &Resource, mut base: Fact) -> Vec<Entry> {
-    if base.status == "cancelled" {
+    if base.status == "cancelled" || only_groups(resource) {
         return Vec::new();
     }
     base.end = None;
     let mut whole = result(resource, base.clone());
     let mut parts: Vec<Entry> = resource.component.iter().map(|part| result(part, base.clone())).collect();
     let place = |part: &Entry| {
-        ["systolic", "diastolic"].iter().position(|id| part.concepts.first().is_some_and(|test| test.id() == *id))
+        Series::PRESSURES.iter().position(|id| part.concepts.first().is_some_and(|test| test.id() == *id))
     };
     parts.sort_by_key(|part| place(part).unwrap_or(usize::MAX));
     for Entry { fact, kind, .. } in &mut parts {
         *kind = EntryKind::Component;
         let Fact { label, value, unit, comparator, text, .. } = fact.clone();
         whole.fact.components.push(Component { label, value, unit, comparator, text });
-    }
-    // A panel that only groups other results has no value to miss.
-    if !whole.fact.has_value() && !resource.has_member.is_empty() {
-        return Vec::new();
     }
     // With a focus it is about someone or something else, such as a fetus or a device.
     if resource.focus.iter().any(|focus| !focus.reference.as_ref().is_some_and(|to| to.contains("Condition/"))) {
@@ -42,6 +38,23 @@ pub fn read(resource: &Resource, mut base: Fact) -> Vec<Entry> {
     }
     parts.retain(|part| part.series != whole.series);
     std::iter::once(whole).chain(parts).collect()
+}
+
+/// A panel that only groups other results, and so has no value to miss.
+pub fn only_groups(resource: &Resource) -> bool {
+    !resource.has_member.is_empty()
+        && !std::iter::once(resource).chain(resource.component.iter()).any(|part| value_of(part).has_value())
+}
+
+/// Its value is text with no number in it, such as "trace".
+pub fn is_only_words(resource: &Resource) -> bool {
+    value_text(resource).is_some_and(|text| !text.contains(char::is_numeric))
+}
+
+fn value_of(resource: &Resource) -> Fact {
+    let mut fact = Fact::default();
+    read_value(resource, &mut fact);
+    fact
 }
 
 fn result(resource: &Resource, mut fact: Fact) -> Entry {
@@ -89,9 +102,7 @@ fn series(resource: &Resource, fact: &Fact) -> Series {
     // With no LOINC code a name alone is weak: "Glucose" may be a urine dipstick. The unit must fit too.
     let fits = |concept: &&Concept| match (concept.test(), &fact.unit) {
         (Some(test), Some(unit)) => test.unit.as_ref().is_none_or(|own| test.converted(0.0, unit, own).is_some()),
-        (Some(test), None) => {
-            test.unit.is_none() || fact.text.as_ref().is_none_or(|text| text.contains(char::is_numeric))
-        }
+        (Some(test), None) => test.unit.is_none() || !is_only_words(resource),
         (None, _) => false,
     };
     let is_other_fluid = resource
@@ -114,6 +125,10 @@ fn read_value(resource: &Resource, fact: &mut Fact) {
     if let Some(quantity) = quantity.filter(|_| fact.value.is_some()) {
         (fact.unit, fact.comparator) = (unit(quantity), quantity.comparator.clone());
     }
+    fact.text = value_text(resource);
+}
+
+fn value_text(resource: &Resource) -> Option<String> {
     let pair = |span: &Span, between: &str| {
         Some(format!("{}{between}{}", amount(span.low.as_ref()?)?, amount(span.high.as_ref()?)?))
     };
@@ -121,14 +136,14 @@ fn read_value(resource: &Resource, fact: &mut Fact) {
         let at_least = span.low.as_ref().and_then(amount).map(|low| format!("at least {low}"));
         at_least.or_else(|| Some(format!("up to {}", amount(span.high.as_ref()?)?)))
     };
-    fact.text = (resource.value_text.as_ref().map(|text| text.trim().to_owned()))
+    (resource.value_text.as_ref().map(|text| text.trim().to_owned()))
         .or_else(|| {
             resource.value_codeable_concept.label().filter(|_| !resource.value_codeable_concept.is_null_flavour())
         })
         .or_else(|| resource.value_range.as_ref().and_then(|range| pair(range, " to ").or_else(|| one_sided(range))))
         .or_else(|| pair(resource.value_ratio.as_ref()?, ":"))
         .or_else(|| resource.value_period.as_ref()?.start.clone())
-        .filter(|text| !text.is_empty());
+        .filter(|text| !text.is_empty())
 }
 
 /// UCUM where we know the spelling, and otherwise as recorded.

@@ -261,6 +261,11 @@ pub struct Resource {
 }
 
 impl Resource {
+    /// When it happened or began, as written.
+    pub fn recorded_date(&self) -> Option<&String> {
+        self.date_time.as_ref().or_else(|| self.period.as_ref()?.start.as_ref())
+    }
+
     pub fn attachments(&self) -> impl Iterator<Item = &Attachment> {
         self.content.iter().map(|content| &content.attachment).chain(self.presented_form.iter())
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use chrono::NaiveDate;
 use tokio::sync::mpsc::Sender;
 
 use crate::{
@@ -10,7 +11,10 @@ use crate::{
         error::{Error, Result},
         patient::{IMPORTED, Patient},
     },
-    store::{Changes, Store, charts::Place},
+    store::{
+        Changes, Store,
+        charts::{NewResource, Place},
+    },
 };
 
 const MOST_ROWS: usize = 6000;
@@ -52,7 +56,14 @@ impl Batch {
         self.grow(16, 0)
     }
 
-    pub fn add_resource(&mut self, record: &Record, json: &str, section: Section, updated: i64) -> Result<()> {
+    pub fn add_resource(
+        &mut self,
+        record: &Record,
+        json: &str,
+        section: Section,
+        strand: Option<(String, NaiveDate)>,
+        updated: i64,
+    ) -> Result<()> {
         let patient_key = self.key(&record.subject);
         let place =
             Place { key: self.store.resource_key(&patient_key, &record.source), patient_key, section: section as i64 };
@@ -62,7 +73,11 @@ impl Batch {
         if !self.touched.contains(&place.patient_key) {
             self.touched.insert(place.patient_key.clone());
         }
-        let row = self.store.save_resource(place.clone(), updated, self.import, record.to_bytes(json)?)?;
+        let row = self.store.save_resource(
+            place.clone(),
+            NewResource { strand, updated, content: record.to_bytes(json)? },
+            self.import,
+        )?;
         self.resources.insert(place, (updated, row));
         self.grow(1, json.len())
     }

@@ -10,7 +10,7 @@ use super::{Report, batch::Batch, report::count};
 use crate::{
     chart::{
         Section,
-        entry::Record,
+        entry::{Record, strand},
         fhir::{
             self, Bundle, Head, Reference, Resource,
             reference::{Literal, id_of, target_id, unversioned},
@@ -302,7 +302,7 @@ impl Importer {
             record.wanted = relative.filter(|_| local.is_none()).map(|relative| (relative, place.folder));
         }
         count(&mut self.report.loaded, kind);
-        self.batch.add_resource(&record, item.json, section, item.updated())
+        self.batch.add_resource(&record, item.json, section, strand::of(&resource), item.updated())
     }
 
     /// The FHIR id of the patient that a reference of any form points at.

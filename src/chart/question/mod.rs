@@ -15,7 +15,11 @@ use self::{
 };
 use super::Section;
 use crate::{
-    domain::{date::Period, text::push_new},
+    domain::{
+        date::Period,
+        fact::{Fact, moments},
+        text::push_new,
+    },
     regex,
 };
 
@@ -115,6 +119,25 @@ pub struct Reading {
     pub queries: Vec<Query>,
     /// Typos, each with what it was read as.
     pub corrections: Vec<(String, String)>,
+}
+
+impl Pick {
+    /// How many of the newest entries to read first, where a few may be enough.
+    pub fn few(self) -> Option<usize> {
+        match self {
+            Self::Latest(count) => Some(count),
+            // Room for entries that tie on the way back.
+            Self::Previous(steps) => Some(2 * (steps + 1)),
+            _ => None,
+        }
+    }
+
+    pub fn is_among(self, newest: &[Fact]) -> bool {
+        match self {
+            Self::Previous(steps) => moments(newest).nth(steps).is_some(),
+            _ => self.few().is_none_or(|few| newest.len() >= few),
+        }
+    }
 }
 
 impl Filter {

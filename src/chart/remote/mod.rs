@@ -110,7 +110,7 @@ impl Server<'_> {
         // Before following links, so that another patient's record causes no request.
         records.retain(|record| record.subject == patient.fhir_id);
         self.resolve_links(&mut records, included).await;
-        Ok(Fetched { records, shortfalls: all.shortfalls })
+        Ok(Fetched { records, shortfalls: all.shortfalls, ..Fetched::default() })
     }
 
     fn local<'r>(&self, reference: &'r str) -> Option<Literal<'r>> {

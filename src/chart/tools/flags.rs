@@ -10,7 +10,7 @@ use crate::{
         describe,
         entry::{Entry, EntryKind, Series, Standing},
         shelf::{Section, Shelf},
-        terms::{Concept, Family, TERMS},
+        terms::{Concept, TERMS},
     },
     domain::{
         fact::{Fact, NoteKind, Status, ToolResult},
@@ -89,7 +89,7 @@ impl Inputs<'_> {
     }
 
     fn latest(&self, id: &str) -> Option<Vec<&Entry>> {
-        Some(newest(self.shelf(Section::Results)?, &Series::Known(TERMS.by_id(Family::Tests, id)?)))
+        Some(newest(self.shelf(Section::Results)?, &Series::known(id)?))
     }
 
     /// The entries that make a term hold, or none if it does not. `so_far` are those of the rule's earlier terms.
@@ -223,6 +223,7 @@ pub fn review(inputs: &Inputs) -> ToolResult {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::chart::terms::Family;
 
     #[test]
     fn every_rule_names_things_that_exist_and_gives_no_advice() {

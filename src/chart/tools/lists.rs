@@ -52,8 +52,7 @@ pub fn allergies(shelf: &Shelf, lens: &Lens) -> ToolResult {
             ),
         }
     }
-    let former =
-        shelf.entries.iter().filter(|entry| matches!(entry.standing, Standing::Past | Standing::Negated)).count();
+    let former = shelf.entries().filter(|entry| matches!(entry.standing, Standing::Past | Standing::Negated)).count();
     if former > 0 {
         result.note(
             NoteKind::LeftOut,
@@ -64,21 +63,17 @@ pub fn allergies(shelf: &Shelf, lens: &Lens) -> ToolResult {
 }
 
 /// Everything that ever applied, newest first.
-pub fn history(shelf: &Shelf, section: Section, name: Option<&str>, lens: &Lens) -> ToolResult {
-    let name = name.filter(|name| !name.trim().is_empty()).map(|name| Name::new(section.family(), name));
-    let named = shelf.entries.iter().filter(|entry| {
+pub fn history(shelf: &Shelf, section: Section, name: Option<&str>, limit: Option<usize>, lens: &Lens) -> ToolResult {
+    let name = Name::given(section, name);
+    let named = shelf.entries().filter(|entry| {
         entry.standing != Standing::NoneKnown && name.as_ref().is_none_or(|name| entry.is_called(name))
     });
-    let (negated, applied): (Vec<&Entry>, Vec<&Entry>) = named.partition(|entry| entry.standing == Standing::Negated);
+    let (negated, mut applied): (Vec<&Entry>, Vec<&Entry>) =
+        named.partition(|entry| entry.standing == Standing::Negated);
+    super::keep_first(&mut applied, limit, Fact::ties_with);
     let mut result = lens.result(applied);
-    // "Not on warfarin" cannot be said without saying that some medicine was not recognised.
-    let unknown = shelf
-        .not_past()
-        .filter(|entry| entry.concepts.is_empty() && matches!(entry.standing, Standing::Current | Standing::Uncertain));
-    let unknown: Vec<String> =
-        unknown.take(MOST_MENTIONED).map(|entry| format!("“{}”", escape(&entry.fact.label))).collect();
-    if section == Section::Medicines && name.is_some() && result.facts.is_empty() && !unknown.is_empty() {
-        result.note(NoteKind::NotChecked, format!("Not recognised, and so not ruled out: {}.", unknown.join(", ")));
+    if section == Section::Medicines && name.is_some() && result.facts.is_empty() {
+        mention_unrecognised(shelf, &mut result);
     }
     match name {
         Some(_) => mention(&mut result, "On record, but not counted", negated.into_iter()),
@@ -89,6 +84,18 @@ pub fn history(shelf: &Shelf, section: Section, name: Option<&str>, lens: &Lens)
         ),
     }
     result
+}
+
+/// "Not on warfarin" cannot be said without saying that some medicine was not recognised.
+fn mention_unrecognised(shelf: &Shelf, result: &mut ToolResult) {
+    let unknown = shelf
+        .not_past()
+        .filter(|entry| entry.concepts.is_empty() && matches!(entry.standing, Standing::Current | Standing::Uncertain));
+    let unknown: Vec<String> =
+        unknown.take(MOST_MENTIONED).map(|entry| format!("“{}”", escape(&entry.fact.label))).collect();
+    if !unknown.is_empty() {
+        result.note(NoteKind::NotChecked, format!("Not recognised, and so not ruled out: {}.", unknown.join(", ")));
+    }
 }
 
 fn mention<'a>(result: &mut ToolResult, lead: &str, entries: impl Iterator<Item = &'a Entry>) {

@@ -2,10 +2,12 @@
 
 pub mod flags;
 pub mod lists;
+mod need;
 mod notes;
 pub mod results;
 
 use chrono::NaiveDate;
+pub use need::Need;
 
 use super::{
     entry::Entry,
@@ -42,6 +44,18 @@ impl Lens {
     }
 }
 
+/// Cuts a list to `limit`, keeping any that tie with the last. Returns that one, if the list reached the limit.
+fn keep_first<'a>(
+    entries: &mut Vec<&'a Entry>,
+    limit: Option<usize>,
+    ties: impl Fn(&Fact, &Fact) -> bool,
+) -> Option<&'a Entry> {
+    let limit = limit?.max(1);
+    let last = *entries.get(limit - 1)?;
+    entries.truncate(limit + entries[limit..].iter().take_while(|entry| ties(&entry.fact, &last.fact)).count());
+    Some(last)
+}
+
 /// The one section that a tool reads, if it reads just one.
 pub fn section_of(tool: Tool) -> Option<Section> {
     Some(match tool {
@@ -66,14 +80,15 @@ pub fn run(call: &ToolCall, section: Section, shelf: &Shelf, lens: &Lens) -> Too
         ToolCall::ActiveMedications(_) | ToolCall::ActiveConditions(_) => lists::active(shelf, lens),
         ToolCall::Allergies(_) => lists::allergies(shelf, lens),
         ToolCall::SearchNotes(search) => notes::search(shelf, &search.query, lens),
-        ToolCall::MedicationHistory(named)
-        | ToolCall::ConditionHistory(named)
-        | ToolCall::Immunizations(named)
-        | ToolCall::Procedures(named)
-        | ToolCall::Encounters(named)
-        | ToolCall::Documents(named) => lists::history(shelf, section, named.name.as_deref(), lens),
+        ToolCall::MedicationHistory(named) | ToolCall::ConditionHistory(named) => {
+            lists::history(shelf, section, named.name.as_deref(), None, lens)
+        }
+        ToolCall::Immunizations(events)
+        | ToolCall::Procedures(events)
+        | ToolCall::Encounters(events)
+        | ToolCall::Documents(events) => lists::history(shelf, section, events.name.as_deref(), events.limit, lens),
         ToolCall::Coverage(_) | ToolCall::ReviewFlags(_) | ToolCall::PatientDetails(_) => {
-            lists::history(shelf, section, None, lens)
+            lists::history(shelf, section, None, None, lens)
         }
     }
 }

@@ -67,7 +67,7 @@ pub fn search(shelf: &Shelf, query: &str, lens: &Lens) -> ToolResult {
         rest = &rest[length..];
     }
     let (mut facts, mut seen, mut total) = (Vec::new(), HashSet::new(), 0);
-    for entry in shelf.entries.iter().filter(|_| !wanted.is_empty()) {
+    for entry in shelf.entries().filter(|_| !wanted.is_empty()) {
         let EntryKind::Document(Some(body)) = &entry.kind else { continue };
         let mut passage = sentences_with(body, &wanted).join(" … ");
         // Some systems file one note twice, as a document and as a report.
@@ -85,8 +85,7 @@ pub fn search(shelf: &Shelf, query: &str, lens: &Lens) -> ToolResult {
     }
     let mut result = ToolResult { total: Some(total), ..ToolResult::of(facts) };
     let unreadable = shelf
-        .entries
-        .iter()
+        .entries()
         .filter(|entry| entry.fact.details.iter().any(|detail| detail.starts_with("attachment")))
         .count();
     if unreadable > 0 {

@@ -19,9 +19,7 @@ use crate::{
 /// A test of our tables; a panel's tests; or else whatever this chart labels so.
 pub fn series_named(shelf: &Shelf, name: &str) -> Vec<Series> {
     match TERMS.by_name(Family::Tests, name).first() {
-        Some(Concept::Panel(row)) => {
-            TERMS.panels[*row].tests.iter().filter_map(|id| TERMS.by_id(Family::Tests, id)).map(Series::Known).collect()
-        }
+        Some(Concept::Panel(row)) => TERMS.panels[*row].tests.iter().filter_map(|id| Series::known(id)).collect(),
         Some(test) => vec![Series::Known(*test)],
         None => labelled(shelf, name),
     }
@@ -39,7 +37,15 @@ fn labelled(shelf: &Shelf, name: &str) -> Vec<Series> {
     }
 }
 
-fn series_asked(shelf: &Shelf, code: Option<&str>, name: Option<&str>) -> Vec<Series> {
+/// Blood pressure is also made of halves that were recorded apart.
+pub fn with_halves(mut asked: Vec<Series>) -> Vec<Series> {
+    if Series::known("bp").is_some_and(|pressure| asked.contains(&pressure)) {
+        asked.extend(Series::PRESSURES.into_iter().filter_map(Series::known));
+    }
+    asked
+}
+
+pub fn series_asked(shelf: &Shelf, code: Option<&str>, name: Option<&str>) -> Vec<Series> {
     let code = code.map(|code| code.rsplit('|').next().unwrap_or(code).trim()).filter(|code| !code.is_empty());
     match code {
         Some(code) => vec![
@@ -82,7 +88,7 @@ pub fn latest(shelf: &Shelf, test: &WhichTest, lens: &Lens) -> ToolResult {
 
 pub fn latest_of_each(shelf: &Shelf, lens: &Lens) -> ToolResult {
     let stands_alone = |series: &&Series| {
-        let is_half = matches!(series, Series::Known(test) if ["systolic", "diastolic"].contains(&test.id()));
+        let is_half = matches!(series, Series::Known(test) if Series::PRESSURES.contains(&test.id()));
         !is_half
             && (matches!(series, Series::Known(_))
                 || shelf.results(series).next().is_some_and(|entry| entry.kind != EntryKind::Component))
@@ -135,7 +141,7 @@ pub fn history(shelf: &Shelf, query: &History, lens: &Lens) -> ToolResult {
     let (asked, period) = (series_asked(shelf, query.code.as_deref(), query.name.as_deref()), query.period());
     let in_period =
         asked.iter().flat_map(|series| shelf.results(series)).filter(|entry| period.contains(entry.fact.date.as_ref()));
-    let (mut entries, empty): (Vec<&Entry>, Vec<&Entry>) = in_period.partition(|entry| entry.fact.has_value());
+    let (mut entries, mut empty): (Vec<&Entry>, Vec<&Entry>) = in_period.partition(|entry| entry.fact.has_value());
     if asked.len() > 1 {
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.fact.millis()));
     }
@@ -149,13 +155,12 @@ pub fn history(shelf: &Shelf, query: &History, lens: &Lens) -> ToolResult {
         Order::Highest | Order::Lowest => rank(&mut entries, query.order),
     }
     let unranked = total - entries.len();
-    if let Some(last) =
-        query.limit.and_then(|limit| entries.get(limit.max(1) - 1).map(|entry| (limit.max(1), &entry.fact)))
-    {
-        let ties = |fact: &Fact| if by_value { fact.magnitude() == last.1.magnitude() } else { fact.ties_with(last.1) };
-        entries.truncate(last.0 + entries[last.0..].iter().take_while(|entry| ties(&entry.fact)).count());
-    }
-    let mut result = ToolResult { total: Some(total), ..lens.result(entries.iter().copied()) };
+    let ties = |a: &Fact, b: &Fact| if by_value { a.magnitude() == b.magnitude() } else { a.ties_with(b) };
+    let last = super::keep_first(&mut entries, query.limit, ties);
+    // Past the newest few the chart may not have been read, so nothing there is counted.
+    let oldest = last.filter(|_| query.order == Order::Newest);
+    empty.retain(|entry| oldest.is_none_or(|oldest| entry.fact.millis() >= oldest.fact.millis()));
+    let mut result = ToolResult { total: oldest.is_none().then_some(total), ..lens.result(entries.iter().copied()) };
     if !by_value {
         entries.chunk_by(|a, b| a.fact.ties_with(&b.fact)).take(50).for_each(|tied| note_conflict(tied, &mut result));
     }

@@ -11,10 +11,10 @@ use crate::{
     domain::{
         date::Period,
         error::Result,
-        fact::{Fact, NoteKind, Status, ToolResult},
+        fact::{Fact, NoteKind, Status, ToolResult, moments},
         markdown::{bullets, escape},
         text::{counted, words},
-        tool::{Named, Nothing, Tool, ToolCall},
+        tool::{Events, Named, Nothing, Tool, ToolCall},
     },
     orchestrator::answer::Answer,
 };
@@ -226,30 +226,32 @@ pub async fn allergies(reader: &mut Reader<'_>, query: &Query) -> Result<Answer>
 
 /// Immunisations, procedures, visits and documents.
 pub async fn events(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<Answer> {
-    let (noun, call): (_, fn(Named) -> ToolCall) = match query.topic {
+    let (noun, call): (_, fn(Events) -> ToolCall) = match query.topic {
         Topic::Immunizations => ("immunisation", ToolCall::Immunizations),
         Topic::Procedures => ("procedure", ToolCall::Procedures),
         Topic::Visits => ("visit", ToolCall::Encounters),
         _ => ("document", ToolCall::Documents),
     };
-    let mut result = reader.named(call, query.name.as_deref()).await?;
+    let today = reader.today();
+    let has_happened = |fact: &Fact| fact.date.as_ref().is_none_or(|date| date.first_day().pred_opt() <= Some(today));
+    let few = query.pick.and_then(Pick::few).filter(|_| period.is_open());
+    let enough = |facts: &[Fact]| facts.iter().all(has_happened) && query.pick.is_some_and(|pick| pick.is_among(facts));
+    let mut result = reader.newest(|limit| call(Events::new(query.name.as_deref(), limit)), few, enough).await?;
     // An ECG or a scan is often filed only as its report.
     if result.status == Status::NoneRecorded
         && query.topic == Topic::Procedures
         && query.name.is_some()
         && reader.may_call(Tool::Documents)
     {
-        let reports = reader.named(ToolCall::Documents, None).await?.facts.into_iter();
+        let reports = reader.try_call(ToolCall::Documents(Events::default())).await?.facts.into_iter();
         result.facts =
             reports.filter(|fact| query.name.iter().any(|name| is_called(fact, Family::Procedures, name))).collect();
     }
-    let has_happened =
-        |fact: &Fact| fact.date.as_ref().is_none_or(|date| date.first_day().pred_opt() <= Some(reader.today()));
     result.facts.retain(|fact| period.contains(fact.date.as_ref()) && has_happened(fact));
     let about =
         query.name.as_ref().map(|name| format!(" for “{}”", escape(name))).unwrap_or_default() + &period.phrase();
     let dated = &result.facts[..result.facts.partition_point(|fact| fact.date.is_some())];
-    let mut moments = dated.chunk_by(Fact::ties_with);
+    let mut moments = moments(dated);
     let one = |what: &str, facts: Option<&[Fact]>| match facts {
         Some([fact]) => format!("The {what} {noun}{about}: {}.", describe::line(fact)),
         Some(tied) => format!("The {what} {noun}s{about}:\n\n{}", list(tied, MOST_PAST)),

@@ -12,9 +12,9 @@ use crate::{
     },
     domain::{
         chat::Extra,
-        date::Period,
+        date::{ClinicalDate, Period},
         error::Result,
-        fact::{Fact, NoteKind, Status, ToolResult},
+        fact::{Fact, NoteKind, Status, ToolResult, moments},
         markdown::{bullets, escape},
         text::{capitalised, counted, push_new},
         tool::{History, Nothing, Order, ToolCall},
@@ -189,18 +189,25 @@ fn apply(filter: &Filter, result: &mut ToolResult) {
 async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: Pick, period: Period) -> Result<Answer> {
     let (filter, wants_range) = (value_filter(query), query.wants_range);
     let (order, limit) = match pick {
-        Pick::Latest(count) => (Order::Newest, Some(count)),
-        // Room for results that tie on the way back.
-        Pick::Previous(steps) => (Order::Newest, Some(4 * (steps + 1))),
         Pick::First => (Order::Oldest, Some(1)),
         Pick::Highest => (Order::Highest, Some(1)),
         Pick::Lowest => (Order::Lowest, Some(1)),
-        Pick::Count | Pick::Average | Pick::Trend | Pick::All => (Order::Newest, None),
+        _ => (Order::Newest, pick.few()),
     };
-    let (from, to) = (period.from.map(Into::into), period.to.map(Into::into));
-    let history =
-        History { code: None, name: Some(name.to_owned()), from, to, order, limit: limit.filter(|_| filter.is_none()) };
-    let mut result = in_wanted_unit(reader.try_call(ToolCall::ObservationHistory(history)).await?, query);
+    let (from, to): (Option<ClinicalDate>, Option<ClinicalDate>) =
+        (period.from.map(Into::into), period.to.map(Into::into));
+    let history = |limit| {
+        ToolCall::ObservationHistory(History {
+            code: None,
+            name: Some(name.to_owned()),
+            from: from.clone(),
+            to: to.clone(),
+            order,
+            limit,
+        })
+    };
+    let result = reader.newest(history, limit.filter(|_| filter.is_none()), |facts| pick.is_among(facts)).await?;
+    let mut result = in_wanted_unit(result, query);
     // Where the two pressures are separate results, the systolic stands for the reading.
     let is_half = |fact: &Fact, id: &str| fact.test.as_deref() == Some(id);
     if (filter.is_some() || matches!(pick, Pick::Count | Pick::Average | Pick::Trend))
@@ -209,15 +216,15 @@ async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: P
         result.facts.retain(|fact| !is_half(fact, "diastolic"));
         result.total = Some(result.facts.len());
     }
-    let (total, name) = (result.total.unwrap_or(0), escape(name));
+    let (total, name) = (result.total.unwrap_or(result.facts.len()), escape(name));
     if let Some(filter) = filter {
         apply(filter, &mut result);
-        result.facts.truncate(limit.unwrap_or(usize::MAX));
+        result.facts.truncate(limit.filter(|_| !matches!(pick, Pick::Previous(_))).unwrap_or(usize::MAX));
     }
     let which = format!("{}{}", filter.map(filter_phrase).unwrap_or_default(), period.phrase());
     if let Pick::Previous(steps) = pick {
-        let dated = &result.facts[..result.facts.partition_point(|fact| fact.date.is_some())];
-        result.facts = dated.chunk_by(Fact::ties_with).nth(steps).unwrap_or_default().to_vec();
+        let earlier = moments(&result.facts).nth(steps).unwrap_or_default().to_vec();
+        result.facts = earlier;
         result.notes.retain(|note| note.kind != NoteKind::Conflict || result.facts.len() > 1);
     }
     let facts = &result.facts;

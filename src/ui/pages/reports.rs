@@ -12,6 +12,7 @@ use crate::{
         date::{Period, show_day},
         error::Error,
         fact::{Fact, Status},
+        text::counted,
         tool::{History, Nothing, ToolCall},
     },
     ui::{
@@ -68,7 +69,11 @@ pub async fn trend(viewer: Viewer<Clinician>, Path((key, id)): Path<(String, Str
         .await?;
     let trend = Digest { reader: &mut reader, view: None }.trend(history.facts.clone()).await?;
     let content = || {
-        let caption = format!("{} of {} results", history.facts.len(), history.total.unwrap_or(0));
+        let caption = format!(
+            "{} {}",
+            if history.total.is_some() { "All" } else { "The latest" },
+            counted(history.facts.len(), "result")
+        );
         view! {
             <div class="title-row"><h1>{name.clone()}</h1>{print_button()}</div>
             <div class="sheet trend">
