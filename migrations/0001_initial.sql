@@ -93,12 +93,19 @@ CREATE TABLE resources (
 );
 CREATE INDEX resources_by_strand ON resources (patient_key, section, strand, day);
 
--- Resources that could not be read. Each makes its patient's chart incomplete.
+-- Resources, files and searches that could not be read. Each makes its patient's chart incomplete.
 CREATE TABLE chart_gaps (
     patient_key TEXT NOT NULL,
     key BIGINT NOT NULL,
     import BIGINT NOT NULL,
     PRIMARY KEY (patient_key, key)
+) /* clustered */;
+
+-- Folders in which a patient's id was found to be another person's.
+CREATE TABLE strangers (
+    patient_key TEXT NOT NULL,
+    folder_hash BIGINT NOT NULL,
+    PRIMARY KEY (patient_key, folder_hash)
 ) /* clustered */;
 
 -- Medication and Binary resources, which belong to no patient. Ids repeat between exports, hence the folder.

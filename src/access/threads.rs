@@ -90,8 +90,13 @@ impl Access {
         let threads = self.store.threads(clinician.name(), clinician.only_patient(), before, limit).await?;
         let next = threads.get(limit as usize - 1).map(|last| last.created);
         let keys: Vec<String> = threads.iter().filter_map(|thread| thread.patient_key.clone()).collect();
-        let patients: HashMap<_, _> =
-            self.store.patients(&keys).await?.into_iter().map(|(key, patient, _)| (key, patient)).collect();
+        let patients: HashMap<_, _> = self
+            .store
+            .patients(&keys)
+            .await?
+            .into_iter()
+            .map(|(patient, _)| (self.store.patient_key(&patient.source, &patient.fhir_id), patient))
+            .collect();
         let with_patient = |mut thread: ThreadSummary| {
             let Some(key) = &thread.patient_key else { return Some((thread, None)) };
             let patient = patients.get(key).filter(|patient| self.reaches(clinician, key, patient))?;

@@ -152,7 +152,10 @@ async fn follow_commits(store: Store, committed: Arc<Notify>) {
     loop {
         committed.notified().await;
         tokio::time::sleep(CHECKPOINT_INTERVAL).await;
-        if let Err(error) = checkpoint::advance(&store).await {
+        // Closing leaves the checkpoint exact.
+        if let Err(error) = checkpoint::advance(&store).await
+            && !store.is_closed()
+        {
             tracing::error!(%error, "cannot advance the audit checkpoint");
         }
     }

@@ -6,7 +6,7 @@ use super::terms::{Concept, Family, TERMS};
 use crate::domain::{
     fact::{Component, Fact, Status, ToolResult, show_number},
     markdown::{bullets, escape},
-    text::words,
+    text::{counted, words},
 };
 
 /// Plain text.
@@ -49,6 +49,14 @@ pub fn concepts(family: Family, fact: &Fact) -> Vec<Concept> {
     TERMS.named_in(family, &words(&fact.label)).into_iter().flat_map(Concept::with_broader).collect()
 }
 
+/// Some systems file clerical work as encounters. Such a one is not "the last visit".
+pub fn is_clerical(encounter: &Fact) -> bool {
+    let kinds = crate::regex!(
+        r"(?i)^(refill|orders only|telephone|patient message|patient outreach|letter( \(out\))?|documentation|abstract|scanned document|erroneous encounter)$"
+    );
+    encounter.resource_type() == "Encounter" && kinds.is_match(&encounter.label)
+}
+
 /// Plain text.
 pub fn when(fact: &Fact) -> String {
     fact.date.as_ref().map_or_else(|| "with no date recorded".into(), |date| date.phrase())
@@ -78,7 +86,12 @@ pub fn against_range(fact: &Fact) -> String {
     }
 }
 
-fn in_brackets(remarks: impl IntoIterator<Item = String>) -> String {
+/// Plain text: what else the record says.
+pub fn remarks(fact: &Fact) -> impl Iterator<Item = String> {
+    fact.details.iter().cloned().chain(fact.comment.iter().map(|comment| format!("comment: “{comment}”")))
+}
+
+pub fn in_brackets(remarks: impl IntoIterator<Item = String>) -> String {
     let remarks: Vec<String> = remarks.into_iter().map(|remark| escape(&remark)).collect();
     if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) }
 }
@@ -90,8 +103,26 @@ pub fn measurement(fact: &Fact) -> String {
         .original
         .as_ref()
         .map(|original| format!("recorded as {}", amount(None, original.value, original.unit.as_deref())));
-    let remarks = in_brackets(status.into_iter().chain(original).chain(fact.details.clone()));
+    let remarks = in_brackets(status.into_iter().chain(original).chain(remarks(fact)));
     format!("{} {}{remarks} [{}]", escape(&value(fact)), when(fact), fact.source)
+}
+
+/// The unit that results are compared in: one of the test's own if any has it, and otherwise the newest number's.
+pub fn usual_unit<'a>(newest_first: impl Iterator<Item = &'a Fact> + Clone) -> Option<&'a str> {
+    let is_standard = |fact: &&Fact| {
+        let test = fact.test.as_ref().and_then(|id| TERMS.by_id(Family::Tests, id)?.test());
+        test.zip(fact.magnitude_unit())
+            .is_some_and(|(test, unit)| test.unit.as_deref() == Some(unit) || test.convert.contains_key(unit))
+    };
+    let mut numbers = newest_first.filter(|fact| fact.magnitude().is_some());
+    numbers.clone().find(is_standard).or_else(|| numbers.next())?.magnitude_unit()
+}
+
+/// Shows the first few of `count` results that could change an answer, had they been comparable.
+pub fn uncompared(count: usize, first: &[Fact]) -> String {
+    let more = (count > first.len()).then(|| format!("and {} more", count - first.len()));
+    let list = first.iter().map(measurement).chain(more).collect::<Vec<_>>().join("; ");
+    format!("{} could not be compared, being text, inexact or in another unit: {list}.", counted(count, "result"))
 }
 
 /// Plain text: "ordered on 01-May-2024, ended on 03-Jun-2024".
@@ -132,7 +163,7 @@ pub fn line(fact: &Fact) -> String {
             );
             let status = (!usual).then(|| status(fact));
             let reported = (kind == "MedicationStatement").then(|| "reported, not an order".to_owned());
-            let remarks = status.into_iter().chain(reported).chain([dates(fact)]).chain(fact.details.clone());
+            let remarks = status.into_iter().chain(reported).chain([dates(fact)]).chain(remarks(fact));
             format!("{label}{text}{} [{source}]", in_brackets(remarks))
         }
     }

@@ -124,7 +124,10 @@ impl Digest<'_, '_> {
     pub async fn last_visit(&mut self) -> Result<Option<(NaiveDate, Fact)>> {
         let today = self.reader.today();
         let earlier = |visits: &[Fact]| {
-            let mut days = visits.iter().filter_map(|visit| Some((visit.date.as_ref()?.first_day(), visit)));
+            let mut days = visits
+                .iter()
+                .filter(|visit| !describe::is_clerical(visit))
+                .filter_map(|visit| Some((visit.date.as_ref()?.first_day(), visit)));
             days.find(|(day, _)| *day < today).map(|(day, visit)| (day, visit.clone()))
         };
         let call = |limit| ToolCall::Encounters(Events::new(None, limit));

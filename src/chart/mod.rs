@@ -18,6 +18,7 @@ mod source;
 pub mod terms;
 mod tools;
 
+pub use entry::Name;
 pub use patients::{FoundPatients, search_terms};
 pub use reader::{Reader, SourceView};
 pub use shelf::Section;

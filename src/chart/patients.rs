@@ -27,7 +27,7 @@ fn name_words(patient: &Patient) -> Vec<String> {
     patient.names().flat_map(|name| split_words(&fold(name)).map(str::to_owned).collect::<Vec<_>>()).collect()
 }
 
-fn identifier_term(value: &str) -> String {
+pub(super) fn identifier_term(value: &str) -> String {
     format!("id {}", split_words(&fold(value)).collect::<String>())
 }
 
@@ -109,7 +109,7 @@ impl Charts {
                 let found = Server::new(&self.access, clinician, base).search_patients(&wanted).await?;
                 let mut keyed = Vec::new();
                 for patient in found.into_iter().take(MOST_SHOWN + 1) {
-                    changes = changes.and(self.store.save_patient(&patient, 0, &search_terms(&patient))?);
+                    changes = changes.and(self.store.save_patient(&patient, &search_terms(&patient))?);
                     keyed.push((self.store.patient_key(base, &patient.fhir_id), patient));
                 }
                 keyed
@@ -179,7 +179,7 @@ impl Charts {
         if source != IMPORTED && clinician.only_patient().is_none_or(|only| only == key) {
             let patient = Server::new(&self.access, clinician, source).patient(fhir_id).await?;
             if self.store.patient(&key).await?.is_none_or(|row| row.patient != patient) {
-                self.store.commit(self.store.save_patient(&patient, 0, &search_terms(&patient))?).await?;
+                self.store.commit(self.store.save_patient(&patient, &search_terms(&patient))?).await?;
             }
         }
         self.access.open_patient(clinician, &key).await

@@ -18,7 +18,6 @@ use crate::{
     domain::{
         error::{Error, Result},
         fact::{Fact, NoteKind, Status, ToolResult},
-        text::counted,
         tool::{Named, Tool, ToolCall},
     },
     regex,
@@ -144,9 +143,14 @@ impl<'a> Reader<'a> {
         if row.import_unfinished {
             result.note(NoteKind::Incomplete, "An import of this chart has not finished, so it may be incomplete.");
         }
-        if row.unreadable_resources > 0 {
-            let count = counted(row.unreadable_resources as usize, "resource");
-            result.note(NoteKind::Incomplete, format!("This chart is incomplete: {count} could not be imported."));
+        if row.has_gaps {
+            result.note(NoteKind::Incomplete, "This chart is incomplete: part of its export could not be imported.");
+        }
+        if row.patient.is_merged {
+            result.note(
+                NoteKind::NotChecked,
+                "This record is linked to another of the same patient, which was not searched.",
+            );
         }
         self.events.push(self.call_event(&call, &result));
         self.calls.push((call, result.clone()));
@@ -225,6 +229,11 @@ impl<'a> Reader<'a> {
         };
         let shelf = self.shelf_for(call, section).await?;
         let mut result = tools::run(call, section, &shelf, &lens);
+        if section == Section::Allergies
+            && let Ok(problems) = self.shelf(Section::Conditions).await
+        {
+            tools::lists::add_allergies_among_problems(&shelf, &problems, &mut result);
+        }
         shelf.shortfalls.iter().for_each(|shortfall| result.note(NoteKind::Incomplete, shortfall));
         // A search that fell short is never "none".
         if result.status == Status::NoneRecorded && !shelf.shortfalls.is_empty() {

@@ -74,6 +74,11 @@ impl ClinicalDate {
         self.last_day() < months_before(today, months)
     }
 
+    /// Allowing a day for time zones.
+    pub fn is_after(&self, today: NaiveDate) -> bool {
+        self.day.pred_opt() > Some(today)
+    }
+
     pub fn years_until(&self, day: NaiveDate) -> Option<u32> {
         day.years_since(self.day)
     }

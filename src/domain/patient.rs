@@ -24,12 +24,21 @@ pub struct Patient {
     pub deceased: bool,
     pub death_date: Option<ClinicalDate>,
     pub restricted: bool,
+    /// It replaces another record of the same person, or was replaced by one.
+    pub is_merged: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Identifier {
     pub system: String,
     pub value: String,
+}
+
+impl Identifier {
+    /// `system|value`, as in a FHIR search.
+    pub fn token(&self) -> String {
+        [&self.system, "|", &self.value].concat()
+    }
 }
 
 impl Patient {
@@ -79,8 +88,12 @@ impl Patient {
         let comparable = |mine: &&Identifier| other.identifiers.iter().any(|theirs| theirs.system == mine.system);
         let mut shared = self.identifiers.iter().filter(comparable).peekable();
         let identified = shared.peek().is_some().then(|| shared.any(|mine| other.identifiers.contains(mine)));
-        let count =
-            |wanted: bool| [born, family, given, identified].iter().filter(|sign| **sign == Some(wanted)).count();
+        // Twins differ in little else; but under one identifier, a new gender and given name are one person's.
+        let genders = self.gender.as_deref().zip(other.gender.as_deref()).filter(|_| identified != Some(true));
+        let gender = matches!(genders, Some(("male", "female") | ("female", "male"))).then_some(false);
+        let count = |wanted: bool| {
+            [born, family, given, identified, gender].iter().filter(|sign| **sign == Some(wanted)).count()
+        };
         let (differing, agreeing) = (count(false), count(true));
         differing >= 2 || differing == 1 && (agreeing == 0 || born == Some(false) && identified != Some(true))
     }

@@ -85,6 +85,11 @@ pub fn capitalised(text: &str) -> String {
     chars.next().map(|first| first.to_uppercase().chain(chars).collect()).unwrap_or_default()
 }
 
+/// At most about `bytes` long, and marked if it was cut.
+pub fn shortened(text: &str, bytes: usize) -> String {
+    if text.len() > bytes { format!("{} …", &text[..text.floor_char_boundary(bytes)]) } else { text.to_owned() }
+}
+
 /// Adds an item unless it is there already.
 pub fn push_new<T: PartialEq>(items: &mut Vec<T>, item: T) {
     if !items.contains(&item) {

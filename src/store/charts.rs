@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chrono::{Datelike, NaiveDate};
 
-use super::{Changes, Store, settings::set_number, sql::Insert};
+use super::{Changes, Store, sql::Insert};
 use crate::domain::error::{Error, Result};
 
 /// Local days and instants can disagree about order by up to this many days.
@@ -28,31 +28,26 @@ const RESOURCE: Insert = Insert {
         unless_older!("strand", "day", "sealed"),
     ),
 };
-const TOUCH: Insert = Insert {
-    into: "patients (key, version, imported, unfinished_import)",
-    on_conflict: " ON CONFLICT (key) DO UPDATE SET version = excluded.version, imported = excluded.imported, \
-        unfinished_import = excluded.unfinished_import",
-};
-const GAP: Insert = Insert {
-    into: "chart_gaps (patient_key, key, import)",
-    on_conflict: " ON CONFLICT (patient_key, key) DO UPDATE SET import = excluded.import",
-};
 const SHARED: Insert = Insert {
     into: "shared_resources (key, folder_hash, sealed)",
     on_conflict: " ON CONFLICT (key, folder_hash) DO UPDATE SET sealed = excluded.sealed",
 };
 
 /// Where a resource is filed. `key` is a hash of the patient, the type and the id.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub patient_key: String,
+pub struct Place<'a> {
+    pub patient_key: &'a str,
     pub section: i64,
     pub key: i64,
 }
 
+#[derive(Clone, Copy)]
+pub struct Strand {
+    id: i64,
+    shift: i64,
+}
+
 pub struct NewResource {
-    /// The name of its strand, and its day.
-    pub strand: Option<(String, NaiveDate)>,
+    pub strand: Option<(Strand, NaiveDate)>,
     /// `meta.lastUpdated`, or 0.
     pub updated: i64,
     pub content: Vec<u8>,
@@ -81,15 +76,19 @@ impl Store {
         (self.keys.short_hash(&["shift", &of.to_string()]) >> 2).abs()
     }
 
+    pub fn strand(&self, patient_key: &str, name: &str) -> Strand {
+        let id = self.keys.short_hash(&["strand", patient_key, name]);
+        Strand { id, shift: self.secret_shift(id) }
+    }
+
     /// Upserts a resource, unless the stored one has a later `meta.lastUpdated`.
     pub fn save_resource(&self, place: Place, resource: NewResource, import: i64) -> Result<Changes> {
         let Place { patient_key, section, key } = place;
-        let (strand, day) = resource.strand.map_or((NO_STRAND, 0), |(name, day)| {
-            let strand = self.keys.short_hash(&["strand", &patient_key, &name]);
-            (strand, i64::from(day.num_days_from_ce()) + self.secret_shift(strand))
-        });
+        let shifted =
+            |(strand, day): (Strand, NaiveDate)| (strand.id, i64::from(day.num_days_from_ce()) + strand.shift);
+        let (strand, day) = resource.strand.map_or((NO_STRAND, 0), shifted);
         let updated = if resource.updated == 0 { 0 } else { resource.updated + self.secret_shift(key) };
-        let sealed = self.keys.seal_bytes(&row_name(&patient_key, key), resource.content)?;
+        let sealed = self.keys.seal_bytes(&row_name(patient_key, key), resource.content)?;
         let row = values![patient_key, section, key, strand, day, updated, import, sealed];
         Ok(Changes::default().insert(RESOURCE, [row]))
     }
@@ -98,43 +97,6 @@ impl Store {
         let key = self.resource_key("", reference);
         let sealed = self.keys.seal_bytes(&row_name(&folder.to_string(), key), content)?;
         Ok(Changes::default().insert(SHARED, [values![key, folder, sealed]]))
-    }
-
-    pub fn save_gap(&self, patient_key: &str, key: i64, import: i64) -> Changes {
-        Changes::default().insert(GAP, [values![patient_key, key, import]])
-    }
-
-    /// Marks charts as changed, and as incomplete until their import finishes.
-    pub fn touch_charts<'a>(&self, keys: impl Iterator<Item = &'a String>, import: i64, now: i64) -> Changes {
-        Changes::default().insert(TOUCH, keys.map(|key| values![key.as_str(), rand::random::<i64>(), now, import]))
-    }
-
-    pub fn touch_shared(&self) -> Changes {
-        Changes::of([set_number("shared_version", rand::random())])
-    }
-
-    /// Drops what an import did not bring for a patient, but not the last good copy of what it brought broken.
-    pub fn drop_unimported(&self, patient_key: &str, import: i64) -> Changes {
-        let resources = "DELETE FROM resources WHERE patient_key = $1 AND import <> $2 AND key NOT IN \
-                         (SELECT key FROM chart_gaps WHERE patient_key = $1 AND import = $2)";
-        Changes::of([
-            sql!(resources, patient_key, import),
-            sql!("DELETE FROM chart_gaps WHERE patient_key = $1 AND import <> $2", patient_key, import),
-            sql!("UPDATE patients SET version = $2 WHERE key = $1", patient_key, rand::random::<i64>()),
-        ])
-    }
-
-    /// How many of an unfinished import's charts have no Patient yet.
-    pub async fn charts_without_patient(&self, import: i64) -> Result<i64> {
-        let query = "SELECT count(*) FROM patients WHERE unfinished_import = $1 AND sealed IS NULL";
-        Ok(self.first(sql!(query, import)).await?.map_or(0, |(count,)| count))
-    }
-
-    pub fn finish_import(&self, import: i64) -> Changes {
-        let mended = "DELETE FROM chart_gaps WHERE import <> $1 AND EXISTS (SELECT 1 FROM resources r \
-                      WHERE r.patient_key = chart_gaps.patient_key AND r.key = chart_gaps.key AND r.import = $1)";
-        let finished = "UPDATE patients SET unfinished_import = NULL WHERE unfinished_import = $1";
-        Changes::of([sql!(mended, import), sql!(finished, import)])
     }
 
     /// The newest `depth` of one strand, or of every strand, and what may tie with them. Those in no strand are all read.

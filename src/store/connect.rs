@@ -109,6 +109,10 @@ impl Store {
         Ok(())
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.readers.is_closed()
+    }
+
     pub async fn close(&self) {
         self.readers.close().await;
         self.writer.close().await;

@@ -20,6 +20,7 @@ const TABLES: &[(&str, &str, &str)] = &[
     ("patient_terms", "term, patient_key", "nt"),
     ("resources", "patient_key, section, key, strand, day, updated, import, sealed", "tnnnnnnb"),
     ("chart_gaps", "patient_key, key, import", "tnn"),
+    ("strangers", "patient_key, folder_hash", "tn"),
     ("shared_resources", "key, folder_hash, sealed", "nnb"),
     ("threads", "id, user_name, patient_key, created", "tttn"),
     ("turns", "thread_id, at, sealed_memory, sealed", "tnbb"),

@@ -6,15 +6,13 @@ use std::{
     path::Path,
 };
 
-use chacha20poly1305::{AeadInPlace, KeyInit, XChaCha20Poly1305, XNonce};
+use ring::aead::{Aad, CHACHA20_POLY1305, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::domain::error::{Error, Result};
 
-const NONCE_BYTES: usize = 24;
-
 pub struct Keys {
-    cipher: XChaCha20Poly1305,
+    seal: [u8; 32],
     index: [u8; 32],
     chain: [u8; 32],
 }
@@ -32,7 +30,7 @@ impl Keys {
             .map_err(|_| Error::invalid(format!("{} is not a key: it should hold 64 hex digits.", path.display())))?;
         let derive = |purpose: &str| blake3::derive_key(purpose, master.as_bytes());
         Ok(Self {
-            cipher: XChaCha20Poly1305::new(&derive("chartwarden 1 seal").into()),
+            seal: derive("chartwarden 1 seal"),
             index: derive("chartwarden 1 index"),
             chain: derive("chartwarden 1 chain"),
         })
@@ -49,18 +47,28 @@ impl Keys {
         }
     }
 
+    /// Each row has a key of its own. That binds a value to its row, and keeps random nonces far from repeating.
+    fn cipher(&self, row: &str) -> Result<LessSafeKey> {
+        let key = UnboundKey::new(&CHACHA20_POLY1305, blake3::keyed_hash(&self.seal, row.as_bytes()).as_bytes());
+        key.map(LessSafeKey::new).map_err(Error::internal)
+    }
+
     /// Encrypts `plain` so that it opens only for the same `row`.
     pub(super) fn seal_bytes(&self, row: &str, mut plain: Vec<u8>) -> Result<Vec<u8>> {
-        let nonce: [u8; NONCE_BYTES] = rand::random();
-        self.cipher.encrypt_in_place(&nonce.into(), row.as_bytes(), &mut plain).map_err(Error::internal)?;
+        let nonce: [u8; NONCE_LEN] = rand::random();
+        self.cipher(row)?
+            .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut plain)
+            .map_err(Error::internal)?;
         plain.extend_from_slice(&nonce);
         Ok(plain)
     }
 
     pub(super) fn open_bytes(&self, row: &str, mut sealed: Vec<u8>) -> Result<Vec<u8>> {
         let damaged = || Error::internal("a stored value was altered, or belongs to another row");
-        let nonce = sealed.split_off(sealed.len().checked_sub(NONCE_BYTES).ok_or_else(damaged)?);
-        self.cipher.decrypt_in_place(XNonce::from_slice(&nonce), row.as_bytes(), &mut sealed).map_err(|_| damaged())?;
+        let (body, nonce) = sealed.split_last_chunk_mut().ok_or_else(damaged)?;
+        let plain = self.cipher(row)?.open_in_place(Nonce::assume_unique_for_key(*nonce), Aad::empty(), body);
+        let length = plain.map_err(|_| damaged())?.len();
+        sealed.truncate(length);
         Ok(sealed)
     }
 

@@ -11,6 +11,7 @@ pub mod charts;
 mod connect;
 mod copy;
 mod housekeeping;
+mod imports;
 mod keys;
 mod launches;
 pub mod notebook;

@@ -4,10 +4,27 @@ use super::{Changes, Store, sql::Insert};
 use crate::domain::{error::Result, patient::Patient};
 
 const TERM: Insert = Insert { into: "patient_terms (term, patient_key)", on_conflict: " ON CONFLICT DO NOTHING" };
-const PATIENT: Insert = Insert {
-    into: "patients (key, sealed, updated)",
-    on_conflict: " ON CONFLICT (key) DO UPDATE SET sealed = excluded.sealed, updated = excluded.updated",
+const PATIENT: Insert =
+    Insert { into: "patients (key, sealed)", on_conflict: " ON CONFLICT (key) DO UPDATE SET sealed = excluded.sealed" };
+
+const IMPORTED_PATIENT: Insert = Insert {
+    into: "patients (key, sealed, updated, version, imported, unfinished_import)",
+    on_conflict: " ON CONFLICT (key) DO UPDATE SET sealed = excluded.sealed, updated = excluded.updated, \
+        version = excluded.version, imported = excluded.imported, unfinished_import = excluded.unfinished_import",
 };
+
+pub struct SealedPatient {
+    key: String,
+    sealed: Vec<u8>,
+    updated: i64,
+    terms: Vec<i64>,
+}
+
+impl SealedPatient {
+    pub fn terms(&self) -> impl Iterator<Item = (i64, &str)> {
+        self.terms.iter().map(|term| (*term, self.key.as_str()))
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct PatientRow {
@@ -17,7 +34,8 @@ pub struct PatientRow {
     pub version: (i64, i64),
     pub imported: Option<i64>,
     pub import_unfinished: bool,
-    pub unreadable_resources: i64,
+    /// Part of its export could not be read.
+    pub has_gaps: bool,
 }
 
 /// What [`Store::patient_row`] reads, from `patients` as `p`.
@@ -31,7 +49,7 @@ impl Store {
     }
 
     pub(super) fn patient_row(&self, key: &str, columns: Columns) -> Result<Option<PatientRow>> {
-        let (Some(sealed), version, shared, imported, unfinished, unreadable_resources) = columns else {
+        let (Some(sealed), version, shared, imported, unfinished, gaps) = columns else {
             return Ok(None);
         };
         Ok(Some(PatientRow {
@@ -40,7 +58,7 @@ impl Store {
             version: (version.unwrap_or(0), shared.unwrap_or(0)),
             imported,
             import_unfinished: unfinished.is_some(),
-            unreadable_resources,
+            has_gaps: gaps > 0,
         }))
     }
 
@@ -50,7 +68,7 @@ impl Store {
     }
 
     /// Those of `keys` that are known, each with its `meta.lastUpdated`.
-    pub async fn patients(&self, keys: &[String]) -> Result<Vec<(String, Patient, i64)>> {
+    pub async fn patients(&self, keys: &[String]) -> Result<Vec<(Patient, i64)>> {
         let mut found = Vec::new();
         for keys in keys.chunks(64) {
             let mut query = sql!("");
@@ -59,7 +77,7 @@ impl Store {
                 format!("SELECT key, sealed, updated FROM patients WHERE sealed IS NOT NULL AND key IN ({list})")
                     .into();
             for (key, sealed, updated) in self.all::<(String, Vec<u8>, i64)>(query).await? {
-                found.push((key.clone(), self.keys.open(&key, sealed)?, updated));
+                found.push((self.keys.open(&key, sealed)?, updated));
             }
         }
         Ok(found)
@@ -90,11 +108,33 @@ impl Store {
         rows.into_iter().map(|(key, sealed)| Ok((key.clone(), self.keys.open(&key, sealed)?))).collect()
     }
 
-    pub fn save_patient(&self, patient: &Patient, updated: i64, terms: &[String]) -> Result<Changes> {
-        let key = self.patient_key(&patient.source, &patient.fhir_id);
-        let terms = terms.iter().map(|term| values![self.keys.short_hash(&["term", term]), key.as_str()]);
-        let row = values![key.as_str(), self.keys.seal(&key, patient)?, updated];
-        Ok(Changes::default().insert(PATIENT, [row]).insert(TERM, terms))
+    pub fn seal_patient(
+        &self,
+        key: String,
+        patient: &Patient,
+        updated: i64,
+        terms: &[String],
+    ) -> Result<SealedPatient> {
+        let terms = terms.iter().map(|term| self.keys.short_hash(&["term", term])).collect();
+        Ok(SealedPatient { sealed: self.keys.seal(&key, patient)?, key, updated, terms })
+    }
+
+    pub fn save_terms<'a>(&self, terms: impl Iterator<Item = (i64, &'a str)>) -> Changes {
+        Changes::default().insert(TERM, terms.map(|(term, key)| values![term, key]))
+    }
+
+    /// Their charts count as incomplete until the import finishes. Their terms are saved apart.
+    pub fn save_imported(&self, patients: &[SealedPatient], import: i64, now: i64) -> Changes {
+        let row = |patient: &SealedPatient| {
+            values![patient.key.as_str(), patient.sealed.clone(), patient.updated, rand::random::<i64>(), now, import]
+        };
+        Changes::default().insert(IMPORTED_PATIENT, patients.iter().map(row))
+    }
+
+    /// A patient of a live server.
+    pub fn save_patient(&self, patient: &Patient, terms: &[String]) -> Result<Changes> {
+        let patient = self.seal_patient(self.patient_key(&patient.source, &patient.fhir_id), patient, 0, terms)?;
+        Ok(self.save_terms(patient.terms()).insert(PATIENT, [values![patient.key, patient.sealed]]))
     }
 
     /// Everything about a patient but the audit rows.
@@ -104,6 +144,7 @@ impl Store {
             "notebook",
             "resources",
             "chart_gaps",
+            "strangers",
             "patient_terms",
             "break_glass",
             "tokens",

@@ -99,6 +99,10 @@ impl Changes {
         self
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.statements.is_empty()
+    }
+
     pub fn and(mut self, other: Self) -> Self {
         self.statements.extend(other.statements);
         other.rows.into_iter().fold(self, |all, (insert, rows)| all.insert(insert, rows))

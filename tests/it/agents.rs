@@ -104,5 +104,5 @@ async fn a_test_that_was_never_done_points_to_its_twin() {
     let test = TestApp::with_fixtures().await;
     test.first.consent("chart-reviewer").await;
     let reply = test.first.ask(Some(&test.first.thread("heart").await), Some("chart-reviewer"), "latest BNP").await;
-    assert!(text(&reply).contains("No BNP result") && text(&reply).contains("does have NT-proBNP"), "{reply}");
+    assert!(text(&reply).contains("No BNP result") && text(&reply).contains("also has NT-proBNP"), "{reply}");
 }

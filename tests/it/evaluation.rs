@@ -92,7 +92,7 @@ async fn chart_questions() {
     let test = TestApp::with_fixtures().await;
     test.first.consent("chart-reviewer").await;
     let clinician = test.clinician().await;
-    for name in ["questions-dev.jsonl", "questions-held-out.jsonl"] {
+    for name in ["questions-held-out.jsonl", "questions-dev.jsonl"] {
         let (rows, mut declined, mut wrong) = (rows(name), 0, 0);
         for row in &rows {
             let thread = test.app.create_thread(&clinician, row["patient"].as_str()).await.unwrap();

@@ -111,6 +111,90 @@ async fn two_people_with_one_id_are_never_merged_but_a_new_name_is_an_update() {
 }
 
 #[tokio::test]
+async fn a_refused_persons_files_stay_out_in_other_folders_and_in_later_imports() {
+    let test = TestApp::start().await;
+    let twin = |given: &str, gender: &str| {
+        lines(&[with(patient("p"), json!({"gender": gender, "name": [{"family": "Thistlewood", "given": [given]}]}))])
+    };
+    let root = test.folder.path().join("exports");
+    let write = |name: &str, content: Vec<u8>| {
+        std::fs::create_dir_all(root.join(name).parent().unwrap()).unwrap();
+        std::fs::write(root.join(name), content).unwrap();
+        vec![root.join(name)]
+    };
+    write("a/Patient/1.ndjson", twin("Odalys", "female"));
+    write("a/labs/1.ndjson", lines(&[potassium("hers", "2025", 4.0)]));
+    write("b/Patient/1.ndjson", twin("Imre", "male"));
+    write("b/labs/1.ndjson", lines(&[potassium("his", "2026", 6.0)]));
+    test.import_paths(vec![root.clone()], false).await.unwrap();
+    test.import_paths(write("b/later.ndjson", lines(&[potassium("his-too", "2026", 6.1)])), false).await.unwrap();
+    assert_eq!(each(&potassiums(&test).await["facts"], "source"), ["Observation/hers"]);
+
+    write("b/Patient/1.ndjson", twin("Odalys", "female"));
+    test.import_paths(vec![root.join("b/Patient")], false).await.unwrap();
+    test.import_paths(vec![root.join("b/later.ndjson")], false).await.unwrap();
+    assert_eq!(potassiums(&test).await["total"], 2, "the folder now holds her export");
+}
+
+#[tokio::test]
+async fn a_loss_that_names_no_resource_marks_the_chart_until_it_is_made_good() {
+    let page = |id: &str, relation: &str| {
+        let link = json!({"link": [{"relation": relation, "url": "https://ehr.example/page"}]});
+        with(bundle(&[potassium(id, "2025", 4.0)]), link).to_string().into_bytes()
+    };
+    let whole = bundle(&[potassium("a", "2025", 4.0)]).to_string().into_bytes();
+    let allergies = lines(&[allergy("x", "Latex"), allergy("y", "Kiwi")]);
+    let cases = [
+        ("Allergy.ndjson", allergies[..allergies.len() - 20].to_vec(), "Allergy.ndjson", allergies),
+        ("chart.json", whole[..whole.len() - 60].to_vec(), "chart.json", whole),
+        ("1.json", page("a", "next"), "2.json", page("b", "previous")),
+    ];
+    for (name, damaged, mending_name, mending) in cases {
+        let (test, patients) = (TestApp::start().await, lines(&[patient("p")]));
+        test.import_files(&[("Patient.ndjson", &patients), (name, &damaged)], false).await.unwrap();
+        assert_eq!(each(&potassiums(&test).await["notes"], "kind"), ["incomplete"], "{name}");
+        test.import_files(&[(mending_name, &mending)], false).await.unwrap();
+        assert!(!potassiums(&test).await["notes"].to_string().contains("incomplete"), "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_patient_of_an_earlier_import_is_found_by_identifier() {
+    let test = TestApp::start().await;
+    let identifier = json!({"system": "urn:mrn", "value": "77"});
+    test.import(&[with(patient("p"), json!({"identifier": [identifier]}))]).await;
+    test.import(&[with(potassium("a", "2025", 4.0), json!({"subject": {"identifier": identifier}}))]).await;
+    assert_eq!(potassiums(&test).await["total"], 1);
+}
+
+#[tokio::test]
+async fn an_older_export_replaces_nothing() {
+    let test = TestApp::start().await;
+    test.import(&[updated(patient("p"), "2026-01-01T00:00:00Z"), potassium("a", "2025", 4.0)]).await;
+    for (time, total, said) in
+        [("2020-01-01T00:00:00Z", 1, "Nothing was dropped"), ("2026-02-01T00:00:00Z", 0, "Dropped 1")]
+    {
+        let report =
+            test.import_files(&[("Patient.json", &lines(&[updated(patient("p"), time)]))], true).await.unwrap();
+        assert!(report.to_string().contains(said) && potassiums(&test).await["total"] == total, "{report}");
+    }
+}
+
+#[tokio::test]
+async fn many_patients_are_all_found() {
+    let test = TestApp::start().await;
+    let patients: Vec<Value> = (0..700).map(|number| patient(&format!("number{number}"))).collect();
+    for _ in 0..2 {
+        assert_eq!(
+            test.import_files(&[("Patient.ndjson", &lines(&patients))], false).await.unwrap().total_loaded(),
+            700
+        );
+    }
+    let found = test.app.charts.search(&test.clinician().await, "number699").await.unwrap().patients;
+    assert_eq!(found.iter().map(|(_, patient)| &patient.fhir_id).collect::<Vec<_>>(), ["number699"]);
+}
+
+#[tokio::test]
 async fn xml_and_dstu2_are_named_as_such() {
     let test = TestApp::start().await;
     let dstu2 = with(patient("p"), json!({"name": [{"family": ["Thistlewood"]}]})).to_string();

@@ -233,6 +233,90 @@ async fn only_what_applies_is_listed() {
 }
 
 #[tokio::test]
+async fn nothing_on_record_hides_behind_how_it_was_filed() {
+    let old = || potassium("old", "2025-02-01", 4.1);
+    let new = |changes| with(potassium("new", "2025-09-01", 6.4), changes);
+    let case = |resources, expected| ("latest_observation", json!({"name": "K"}), resources, expected);
+    let passed_over = |kind: &str| json!({"facts": [{"value": 4.1}], "notes": [{"kind": kind}]});
+    let inner = new(json!({"subject": null, "effectiveDateTime": null}));
+    let report = resource("DiagnosticReport", "r", json!({"effectiveDateTime": "2025-10-01", "contained": [inner]}));
+    let two_codes = json!({"coding": [loinc("79348-9")["coding"][0], loinc("29463-7")["coding"][0]]});
+    let summary = resource(
+        "Composition",
+        "s",
+        json!({"section": [{"code": loinc("48765-2"), "emptyReason": status("nilknown")}]}),
+    );
+    let on_problem_list = resource("Condition", "c", json!({"code": {"text": "Allergy status to penicillin"}}));
+    check(vec![
+        case(vec![old(), new(json!({"code": {"text": "POTASSIUM LVL, PLASMA"}}))], only("Observation/new")),
+        case(vec![old(), new(json!({"code": {"text": "Potassium, bedside analyser"}}))], passed_over("left_out")),
+        case(
+            vec![old(), new(json!({"code": {"text": "Potassium"}, "category": [{"text": "Urinalysis"}]}))],
+            only("Observation/old"),
+        ),
+        case(
+            vec![old(), new(json!({"valueQuantity": null, "valueString": "QNS"}))],
+            passed_over("newer_without_value"),
+        ),
+        case(vec![new(json!({"note": [{"text": "Haemolysed"}]}))], json!({"facts": [{"comment": "Haemolysed"}]})),
+        case(vec![new(json!({"valueQuantity": {"value": "<2"}}))], json!({"facts": [{"value": 2, "comparator": "<"}]})),
+        case(vec![new(json!({"effectiveDateTime": "2999"}))], json!({"facts": [{"details": ["dated in the future"]}]})),
+        case(vec![old(), report.clone()], json!({"facts": [{"source": "Observation/r.new", "date": "2025-10-01"}]})),
+        case(vec![old(), with(report, json!({"status": "entered-in-error"}))], only("Observation/old")),
+        (
+            "latest_observation",
+            json!({"name": "weight"}),
+            vec![with(result("w", "", "2025", 70.0, "kg"), json!({"code": two_codes}))],
+            only("Observation/w"),
+        ),
+        ("allergies", json!({}), vec![summary], json!({"status": "none_known"})),
+        ("allergies", json!({}), vec![allergy("n", "NKDA - No known drug allergies")], json!({"status": "none_known"})),
+        (
+            "allergies",
+            json!({}),
+            vec![allergy("n", "No known food allergies")],
+            json!({"notes": [{"kind": "left_out"}]}),
+        ),
+        ("allergies", json!({}), vec![on_problem_list], json!({"facts": [], "notes": [{"kind": "left_out"}]})),
+        (
+            "active_medications",
+            json!({}),
+            vec![with(order("m", "Warfarin", "active"), json!({"wasNotTaken": true}))],
+            json!({"facts": [], "notes": [{"kind": "incomplete"}]}),
+        ),
+        (
+            "search_notes",
+            json!({"query": "malignancy"}),
+            vec![note("n", "IMPRESSION\nNo evidence of\nmalignancy.")],
+            json!({"facts": [{"text": "IMPRESSION No evidence of malignancy."}]}),
+        ),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_dosage_keeps_what_changes_its_meaning() {
+    let every = |unit: &str| json!({"repeat": {"frequency": 1, "period": 1, "periodUnit": unit}});
+    let step = |sequence: u32, dose: u32| {
+        let timing = json!({"repeat": {"when": ["CM"], "boundsDuration": {"value": 5, "unit": "days"}}});
+        json!({"sequence": sequence, "doseAndRate": [{"doseQuantity": {"value": dose, "unit": "mg"}}], "timing": timing})
+    };
+    let case = |dosages: Value, text: &str| {
+        let order = with(order("m", "Tablets", "active"), json!({"dosageInstruction": dosages}));
+        ("active_medications", json!({}), vec![order], json!({"facts": [{"text": text}]}))
+    };
+    check(vec![
+        case(json!([{"text": "Take 6", "timing": every("wk")}]), "Take 6 (also recorded: once every week)"),
+        case(json!([{"text": "Take 1 daily", "timing": every("d"), "asNeededBoolean": "false"}]), "Take 1 daily"),
+        case(
+            json!([step(2, 20), step(1, 40)]),
+            "40 mg, with breakfast, for 5 days; then 20 mg, with breakfast, for 5 days",
+        ),
+    ])
+    .await;
+}
+
+#[tokio::test]
 async fn flags_give_their_evidence_and_say_what_they_could_not_check() {
     let test = TestApp::start().await;
     let medicines = [
@@ -250,4 +334,30 @@ async fn flags_give_their_evidence_and_say_what_they_could_not_check() {
     assert!(flags["notes"][1]["text"].as_str().unwrap().contains("Zorblax"), "{flags}");
     let none = test.first.tool("q", "review_flags", json!({})).await;
     assert!(none["notes"][0]["text"].as_str().unwrap().starts_with("None of these"), "{none}");
+}
+
+#[tokio::test]
+async fn a_flag_fires_however_its_facts_were_filed() {
+    let flagged = |resources: Vec<Value>, sources: [&str; 2]| {
+        let evidence = sources.map(|source| json!({"source": source}));
+        ("review_flags", json!({}), resources, json!({"facts": [{"evidence": evidence}]}))
+    };
+    let today = chrono::Local::now().date_naive().to_string();
+    let on_problem_list = resource("Condition", "c", json!({"code": {"text": "Penicillin allergy"}}));
+    let coded =
+        with(allergy("x", ""), json!({"code": {"coding": [{"system": "http://snomed.info/sct", "code": "91936005"}]}}));
+    let amoxicillin = || order("m", "Amoxicillin", "active");
+    check(vec![
+        flagged(
+            vec![order("m", "Metformin", "active"), result("e", "33914-3", &today, 35.0, "mL/min")],
+            ["MedicationRequest/m", "Observation/e"],
+        ),
+        flagged(vec![amoxicillin(), on_problem_list], ["MedicationRequest/m", "Condition/c"]),
+        flagged(vec![amoxicillin(), coded], ["MedicationRequest/m", "AllergyIntolerance/x"]),
+        flagged(
+            vec![order("a", "Zoloft", "active"), order("b", "Sertraline", "active")],
+            ["MedicationRequest/a", "MedicationRequest/b"],
+        ),
+    ])
+    .await;
 }

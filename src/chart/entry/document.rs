@@ -23,7 +23,14 @@ pub fn read(resource: &Resource, linked: Option<&str>, mut fact: Fact) -> Option
     let binary: Option<Attachment> = linked.and_then(|json| serde_json::from_str(json).ok());
     let texts: Vec<String> = resource.attachments().chain(&binary).filter_map(text).collect();
     let unreadable = texts.is_empty() && resource.attachments().next().is_some();
-    let body = resource.conclusion.iter().cloned().chain(texts).collect::<Vec<_>>().join("\n\n");
+    let body = resource
+        .conclusion
+        .iter()
+        .cloned()
+        .chain(resource.conclusion_code.iter().filter_map(|finding| finding.label()))
+        .chain(texts)
+        .collect::<Vec<_>>()
+        .join("\n\n");
     if unreadable {
         fact.details.push("attachment not readable as text".into());
     }
@@ -49,7 +56,6 @@ fn text(attachment: &Attachment) -> Option<String> {
 fn without_tags(html: &str) -> String {
     let visible = regex!(r"(?is)<(?:script|style|head)\b.*?</(?:script|style|head)>").replace_all(html, "");
     let lines = regex!(r"(?i)<(?:br|/p|/div|/li|/tr|/h\d)\b[^>]*>").replace_all(&visible, "\n");
-    let text = regex!(r"<[A-Za-z/!?][^>]*>").replace_all(&lines, " ").into_owned();
-    let entities = [("&nbsp;", " "), ("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&#39;", "'"), ("&amp;", "&")];
-    entities.iter().fold(text, |text, (entity, character)| text.replace(entity, character))
+    let words = regex!(r"(?i)</?(?:b|i|u|em|strong|span|font|a|sub|sup)\b[^>]*>").replace_all(&lines, "");
+    html_escape::decode_html_entities(&regex!(r"<[A-Za-z/!?][^>]*>").replace_all(&words, " ")).into_owned()
 }

@@ -1,24 +1,28 @@
 //! Turning a resource into entries: a fact, with what the tools need in order to choose it.
 
 mod document;
+mod dosage;
 mod medication;
+mod name;
 mod observation;
 mod others;
 pub mod strand;
 
+pub use name::Name;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Section,
     fhir::{Concepts, Resource},
     terms::{Concept, Family, TERMS},
 };
 use crate::domain::{
     date::ClinicalDate,
     fact::Fact,
-    text::{push_new, words},
+    text::{push_new, shortened, words},
 };
 use crate::regex;
+
+const LONGEST_COMMENT: usize = 160;
 
 /// A resource as a source hands it over, with its references resolved.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -82,8 +86,12 @@ pub struct Entry {
 #[derive(PartialEq)]
 pub enum EntryKind {
     Plain,
-    /// One component of an Observation, listed so that it can be asked for on its own.
+    /// A component of an Observation, or the whole under a second code, listed so that it can be asked for so.
     Component,
+    /// A result that is not surely this test of our tables, though its wording and unit suggest it.
+    Resembles(Concept),
+    /// A problem-list entry that states an allergy to these medicines or classes.
+    AllergyTo(Vec<Concept>),
     /// An allergy, or a statement of none, that is plainly not about medicines.
     NotAboutMedicines,
     /// A statement of no known allergies to medicines alone.
@@ -95,49 +103,6 @@ pub enum EntryKind {
 impl Entry {
     fn new(fact: Fact, standing: Standing, concepts: Vec<Concept>) -> Self {
         Self { fact, standing, concepts, series: None, kind: EntryKind::Plain, strand: 0 }
-    }
-
-    /// Whether `name` is one of this entry's concepts, or its words are all in the label.
-    pub fn is_called(&self, name: &Name) -> bool {
-        match name.concepts.as_slice() {
-            [] => {
-                let label = words(&self.fact.label);
-                !name.words.is_empty()
-                    && name.words.iter().all(|word| {
-                        label.iter().any(|theirs| {
-                            theirs == word || name.may_be_clipped && word.len() >= 4 && theirs.starts_with(word)
-                        })
-                    })
-            }
-            // A combination's brand needs all of its ingredients.
-            several @ [Concept::Medicine(_), Concept::Medicine(_), ..] => {
-                several.iter().all(|one| self.concepts.contains(one))
-            }
-            concepts => concepts.iter().any(|concept| self.concepts.contains(concept)),
-        }
-    }
-}
-
-/// A name that was asked for, and what the tables take it to mean.
-pub struct Name {
-    words: Vec<String>,
-    concepts: Vec<Concept>,
-    /// "Pulm rehab" and "foot exam". Never for a medicine or a condition, where a prefix can be another one.
-    may_be_clipped: bool,
-}
-
-impl Name {
-    /// A tool's `name` argument, unless it is blank.
-    pub fn given(section: Section, name: Option<&str>) -> Option<Self> {
-        name.filter(|name| !name.trim().is_empty()).map(|name| Self::new(section.family(), name))
-    }
-
-    pub fn new(family: Option<Family>, name: &str) -> Self {
-        Self {
-            words: words(name),
-            may_be_clipped: family.is_none_or(|family| family == Family::Procedures),
-            concepts: family.map(|family| TERMS.by_name(family, name).to_vec()).unwrap_or_default(),
-        }
     }
 }
 
@@ -166,6 +131,10 @@ pub fn read(record: &Record) -> Result<Vec<Entry>, &'static str> {
     if let Some(words) = resource.date_in_words.as_ref().or(recorded_date.filter(|_| fact.date.is_none())) {
         fact.details.push(format!("date given as “{words}”"));
     }
+    if ["Observation", "AllergyIntolerance"].contains(&resource.resource_type.as_str()) {
+        fact.comment = comment(&resource);
+    }
+    fact.details.extend(resource.body_site.label().map(|site| format!("site: {site}")));
     if !resource.modifier_extension.is_empty() {
         fact.details.push("has a modifier extension that may change its meaning".into());
     }
@@ -180,6 +149,12 @@ pub fn read(record: &Record) -> Result<Vec<Entry>, &'static str> {
         "Coverage" => vec![others::coverage(&resource, fact)],
         _ => Vec::from_iter(document::read(&resource, linked, fact)),
     })
+}
+
+fn comment(resource: &Resource) -> Option<String> {
+    let notes = resource.note.iter().filter_map(|note| note.text.as_deref());
+    let text = notes.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ");
+    (!text.is_empty()).then(|| shortened(&text, LONGEST_COMMENT))
 }
 
 fn date(text: Option<&String>) -> Option<ClinicalDate> {
@@ -220,14 +195,16 @@ fn absence(code: &Concepts) -> Option<Absence> {
     let is_uninformed =
         |code: &str| NO_INFORMATION.contains(&code) || code.starts_with("no-") && code.ends_with("-info");
     if code.codes().any(is_uninformed)
-        || says(regex!("^(no information.*|not on file|(patient )?not asked|unable to (assess|obtain).*)$"))
+        || says(regex!(
+            "^(no information.*|(allergy )?(not on file|not (assessed|recorded|reviewed))|(patient )?not asked|unable to (assess|obtain).*)$"
+        ))
     {
         return Some(Absence::NoInformation);
     }
     // Only whole, closed phrases: "no known allergies but penicillin" is an allergy.
     let none = regex!(concat!(
-        "^(nk[dfmel]?a|n[io](l|ne)( known)?|(no|(patient )?(deny|denie))( (known|current|active|history of|drug|medication|medicine|food|latex|or|and|",
-        "environmental|insect|venom|allergy|allergen|intolerance|problem|condition|disability|immunization|procedure|any))+)( (situation|finding|nkd?a))?$"
+        "^(nk[dfmel]?a|n[io](l|ne)( known)?|(nk[dfm]?a )?(no|(patient )?(deny|denie))( (known|current|active|history of|drug|medication|medicine|food|latex|or|and|",
+        "environmental|insect|venom|allergy|allergen|intolerance|problem|condition|disability|immunization|procedure|any))+)( (situation|finding|nk[dfm]?a))?$"
     ));
     let is_coded = code.codes().any(|code| none_known_label(code).is_some() || code.starts_with("no-known-"));
     let names_something = text.is_some() && !says(regex!("^(no|nk|nil|none|patient)"))

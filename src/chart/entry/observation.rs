@@ -8,8 +8,9 @@ use crate::{
     },
     domain::{
         fact::{Component, Fact, Range},
-        text::words,
+        text::{push_new, words},
     },
+    regex,
 };
 
 /// The result, then each of its components as a result of its own.
@@ -32,34 +33,85 @@ pub fn read(resource: &Resource, mut base: Fact) -> Vec<Entry> {
     // With a focus it is about someone or something else, such as a fetus or a device.
     if resource.focus.iter().any(|focus| !focus.reference.as_ref().is_some_and(|to| to.contains("Condition/"))) {
         whole.fact.label += " (about someone or something other than the patient)";
+        whole.kind = EntryKind::Plain;
         (whole.series, whole.concepts) = (Some(Series::Label(words(&whole.fact.label).join(" "))), Vec::new());
         whole.fact.test = None;
         parts.clear();
     }
     parts.retain(|part| part.series != whole.series);
+    if let Some(Series::Known(first)) = whole.series {
+        let others = coded_tests(resource).into_iter().filter(|test| *test != first && resource.component.is_empty());
+        let entry = |test| Entry {
+            kind: EntryKind::Component,
+            ..result_as(Series::Known(test), resource, value_of(resource, base.clone()))
+        };
+        parts.extend(others.map(entry));
+    }
     std::iter::once(whole).chain(parts).collect()
 }
 
 /// A panel that only groups other results, and so has no value to miss.
 pub fn only_groups(resource: &Resource) -> bool {
     !resource.has_member.is_empty()
-        && !std::iter::once(resource).chain(resource.component.iter()).any(|part| value_of(part).has_value())
+        && !std::iter::once(resource)
+            .chain(resource.component.iter())
+            .any(|part| value_of(part, Fact::default()).has_value())
 }
 
-/// Its value is text with no number in it, such as "trace".
-pub fn is_only_words(resource: &Resource) -> bool {
-    value_text(resource).is_some_and(|text| !text.contains(char::is_numeric))
+/// What, beside its code, wording and unit, tells which test a result with no LOINC code is.
+#[derive(Default)]
+pub struct Signs {
+    /// Its value is text with no number in it, such as "trace".
+    pub is_only_words: bool,
+    pub is_not_blood: bool,
 }
 
-fn value_of(resource: &Resource) -> Fact {
-    let mut fact = Fact::default();
+impl Signs {
+    pub fn of(resource: &Resource) -> Self {
+        let specimens = resource.specimen.iter().filter_map(|specimen| specimen.display.as_deref());
+        let mut wordings = specimens.chain(resource.category.wordings()).chain(resource.code.wordings());
+        Self {
+            is_only_words: value_text(resource).is_some_and(|text| !text.contains(char::is_numeric)),
+            is_not_blood: wordings.any(names_other_fluid),
+        }
+    }
+
+    /// Where a LOINC code settles which test it is, none are needed.
+    pub fn unless_coded(resource: &Resource) -> Self {
+        if resource.code.codes_in(LOINC).next().is_some() { Self::default() } else { Self::of(resource) }
+    }
+
+    /// A name alone is weak: "Glucose" may be a urine dipstick. The unit and the specimen must fit too.
+    fn allow(&self, concept: Concept, unit: Option<&str>) -> bool {
+        let Some(test) = concept.test() else { return false };
+        let is_in_its_unit = match (&test.unit, unit) {
+            (Some(own), Some(unit)) => {
+                test.converted(0.0, unit, own).is_some() || test.near_units.iter().any(|near| near == unit)
+            }
+            (Some(_), None) => !self.is_only_words,
+            (None, _) => true,
+        };
+        is_in_its_unit && (!self.is_not_blood || names_other_fluid(&test.label))
+    }
+}
+
+fn names_other_fluid(text: &str) -> bool {
+    regex!(r"(?i)urin|\bu[ar]\b|csf|fluid|stool").is_match(text)
+}
+
+fn value_of(resource: &Resource, mut fact: Fact) -> Fact {
     read_value(resource, &mut fact);
     fact
 }
 
-fn result(resource: &Resource, mut fact: Fact) -> Entry {
-    read_value(resource, &mut fact);
+fn result(resource: &Resource, base: Fact) -> Entry {
+    let fact = value_of(resource, base);
     let series = series(resource, &fact);
+    let resembled = (!matches!(series, Series::Known(_))).then(|| resembled(resource, &fact)).flatten();
+    Entry { kind: resembled.map_or(EntryKind::Plain, EntryKind::Resembles), ..result_as(series, resource, fact) }
+}
+
+fn result_as(series: Series, resource: &Resource, mut fact: Fact) -> Entry {
     let concept = if let Series::Known(concept) = series { Some(concept) } else { None };
     fact.label = resource.code.label().unwrap_or_else(|| "Unnamed component".into());
     fact.range = range(resource, &fact, concept);
@@ -91,32 +143,36 @@ fn interpretation(concept: &crate::chart::fhir::Concept) -> Option<String> {
     Some(format!("marked {}", coded.or_else(|| concept.label())?.to_lowercase()))
 }
 
+/// The tests of our tables that its codes name.
+fn coded_tests(resource: &Resource) -> Vec<Concept> {
+    let mut tests = Vec::new();
+    resource
+        .code
+        .codes_in(LOINC)
+        .flat_map(|code| TERMS.by_code(Family::Tests, code))
+        .for_each(|test| push_new(&mut tests, *test));
+    tests
+}
+
 fn series(resource: &Resource, fact: &Fact) -> Series {
-    let codes: Vec<&str> = resource.code.codes_in(LOINC).collect();
-    if let Some(test) = codes.iter().find_map(|code| TERMS.by_code(Family::Tests, code).first()) {
-        return Series::Known(*test);
+    if let Some(code) = resource.code.codes_in(LOINC).next() {
+        return coded_tests(resource)
+            .first()
+            .map_or_else(|| Series::Code(code.to_owned()), |test| Series::Known(*test));
     }
-    if let Some(code) = codes.first() {
-        return Series::Code((*code).to_owned());
-    }
-    // With no LOINC code a name alone is weak: "Glucose" may be a urine dipstick. The unit must fit too.
-    let fits = |concept: &&Concept| match (concept.test(), &fact.unit) {
-        (Some(test), Some(unit)) => test.unit.as_ref().is_none_or(|own| test.converted(0.0, unit, own).is_some()),
-        (Some(test), None) => test.unit.is_none() || !is_only_words(resource),
-        (None, _) => false,
-    };
-    let is_other_fluid = resource
-        .specimen
-        .iter()
-        .filter_map(|specimen| specimen.display.as_ref())
-        .any(|name| crate::regex!("(?i)urin|csf|fluid|stool").is_match(name));
-    let fits = |concept: &&Concept| fits(concept) && !is_other_fluid;
-    let named =
-        resource.code.wordings().next().and_then(|wording| TERMS.by_name(Family::Tests, wording).iter().find(fits));
-    named.map_or_else(
-        || Series::Label(words(&resource.code.label().unwrap_or_default()).join(" ")),
-        |test| Series::Known(*test),
-    )
+    let (signs, label) = (Signs::of(resource), resource.code.label().unwrap_or_default());
+    // Laboratories add words that do not change the test.
+    let bare = regex!(r"(?i)\b(level|lvl|serum|plasma|ser/plas|whole blood|blood|bld|venous|poct?|result)\b")
+        .replace_all(&label, "");
+    let mut named = [&label, &*bare].into_iter().flat_map(|name| TERMS.by_name(Family::Tests, name));
+    named
+        .find(|test| signs.allow(**test, fact.unit.as_deref()))
+        .map_or_else(|| Series::Label(words(&label).join(" ")), |test| Series::Known(*test))
+}
+
+fn resembled(resource: &Resource, fact: &Fact) -> Option<Concept> {
+    let named = TERMS.named_in(Family::Tests, &words(resource.code.wordings().next()?));
+    named.first().copied().filter(|test| Signs::of(resource).allow(*test, fact.unit.as_deref()))
 }
 
 fn read_value(resource: &Resource, fact: &mut Fact) {
@@ -126,6 +182,12 @@ fn read_value(resource: &Resource, fact: &mut Fact) {
         (fact.unit, fact.comparator) = (unit(quantity), quantity.comparator.clone());
     }
     fact.text = value_text(resource);
+    let stands_in = regex!(
+        r"(?i)^(tnp|qns|cancell?ed|pending|(test )?not (done|performed)|quantity not sufficient|see (below|comments?|notes?|report))\.?$"
+    );
+    if let Some(words) = fact.text.take_if(|text| stands_in.is_match(text)) {
+        fact.details.push(format!("no value: {words}"));
+    }
 }
 
 fn value_text(resource: &Resource) -> Option<String> {

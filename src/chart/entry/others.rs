@@ -33,15 +33,16 @@ fn standing(resource: &Resource, fact: &mut Fact) -> Option<Standing> {
 pub fn condition(resource: &Resource, mut fact: Fact) -> Option<Entry> {
     fact.end = date(resource.abatement_date_time.as_ref()).map(Box::new);
     let standing = standing(resource, &mut fact)?;
-    let not_theirs = regex!(
-        r"(?i)^(no|not|denies) |\b(family history|fh|fhx|risk (of|for)|screening|exposure to|suspected|ruled? out|excluded)\b"
-    );
+    let not_theirs = regex!(concat!(
+        r"(?i)^(no|not|denies) |\b(family history|fh|fhx|risk (of|for)|screening|exposure to|suspected|ruled? out|excluded|",
+        r"test negative|negative for|education|counsell?ing|(mother|father|sister|brother|parent|sibling) (with|had|has))\b"
+    ));
     // "Diabetes without complications" is diabetes, and says nothing of complications.
     let theirs = resource
         .code
         .wordings()
-        .filter(|wording| !not_theirs.is_match(wording))
-        .filter_map(|wording| regex!(r"(?i) (without|w/o) ").split(wording).next());
+        .filter_map(|wording| regex!(r"(?i) (without|w/o|with (suspected|possible|no|risk)) ").split(wording).next())
+        .filter(|wording| !not_theirs.is_match(wording));
     let mut concepts = concepts(Family::Conditions, resource.code.codes_in(SNOMED), theirs);
     for code in resource.code.codes_in(ICD10) {
         let rows = TERMS
@@ -53,7 +54,18 @@ pub fn condition(resource: &Resource, mut fact: Fact) -> Option<Entry> {
             .for_each(|concept| push_new(&mut concepts, concept));
     }
     fact.label = label(resource, &concepts, "Condition not named in the record");
-    Some(Entry::new(fact, standing, concepts))
+    let says_allergy = |wording: &&str| {
+        regex!(r"(?i)allerg(y|ic)|anaphyla|intoleran").is_match(wording) && !not_theirs.is_match(wording)
+    };
+    let allergens = allergens(resource, resource.code.wordings().filter(says_allergy));
+    let kind = if allergens.is_empty() { EntryKind::Plain } else { EntryKind::AllergyTo(allergens) };
+    Some(Entry { kind, ..Entry::new(fact, standing, concepts) })
+}
+
+fn allergens<'a>(resource: &'a Resource, wordings: impl Iterator<Item = &'a str>) -> Vec<Concept> {
+    let mut all = concepts(Family::Medicines, resource.code.codes_in(RXNORM), wordings);
+    resource.code.codes().flat_map(|code| TERMS.allergens(code)).for_each(|class| push_new(&mut all, class));
+    all
 }
 
 /// The record's wording. A bare code is given our name for it, where we have one.
@@ -71,7 +83,15 @@ pub fn allergy(resource: &Resource, mut fact: Fact) -> Option<Entry> {
         standing(resource, &mut fact).filter(|_| !resource.code.is_null_flavour() || !resource.reaction.is_empty())?;
     let substances = || resource.reaction.iter().map(|reaction| &reaction.substance);
     let wordings = resource.code.wordings().chain(substances().flat_map(|substance| substance.wordings()));
-    let concepts = concepts(Family::Medicines, resource.code.codes_in(RXNORM), wordings);
+    // A comment may name what is tolerated, so it is read only where nothing else names the substance.
+    let is_vague = resource
+        .code
+        .wordings()
+        .all(|wording| regex!(r"(?i)^(other|unknown|see |drug|medic|allerg)").is_match(wording));
+    let mut concepts = allergens(resource, wordings);
+    if concepts.is_empty() && is_vague {
+        concepts = allergens(resource, fact.comment.as_deref().into_iter());
+    }
     let substance = substances().find_map(|substance| substance.label());
     fact.label = label(resource, &concepts, substance.as_deref().unwrap_or("Substance not named in the record"));
     fact.details.extend(
@@ -88,6 +108,9 @@ pub fn allergy(resource: &Resource, mut fact: Fact) -> Option<Entry> {
     let kind = match standing {
         Standing::NoneKnown if regex!("(?i)drug|medic|nkda|nkma").is_match(&fact.label) => {
             EntryKind::OnlyAboutMedicines
+        }
+        Standing::NoneKnown if regex!("(?i)food|nkfa|environm|latex|insect").is_match(&fact.label) => {
+            EntryKind::NotAboutMedicines
         }
         _ if concepts.is_empty() && !categories.is_empty() && !categories.contains(&"medication") => {
             EntryKind::NotAboutMedicines
@@ -114,20 +137,24 @@ pub fn done(resource: &Resource, mut fact: Fact) -> Option<Entry> {
     // A known code settles it: the wording of "Haemophilus influenzae" or "Hep A" names more than it means.
     let mut concepts = concepts(family, codes, std::iter::empty());
     if concepts.is_empty() {
-        concepts = super::concepts(family, std::iter::empty(), resource.code.wordings());
+        let was_done = |wording: &&str| {
+            !regex!(r"(?i)\b(referral|referred|request|order|consent|plan) (for|to)\b").is_match(wording)
+        };
+        concepts = super::concepts(family, std::iter::empty(), resource.code.wordings().filter(was_done));
     }
     fact.label = label(resource, &concepts, "Not named in the record");
     fact.details.extend(resource.status_reason.label().map(|reason| format!("reason: {reason}")));
+    fact.details.extend(resource.is_subpotent.0.then(|| "recorded as subpotent".to_owned()));
     let standing =
         if matches!(fact.status.as_str(), "not-done" | "preparation") { Standing::Negated } else { Standing::Current };
     Some(Entry::new(fact, standing, concepts))
 }
 
 pub fn encounter(resource: &Resource, mut fact: Fact) -> Entry {
-    let class = resource.class.codes().find_map(|code| match code {
-        "EMER" => Some("emergency"),
-        "IMP" | "ACUTE" | "NONAC" => Some("inpatient"),
-        "VR" => Some("virtual"),
+    let class = resource.class.codes().chain(resource.class.wordings()).find_map(|code| match &*code.to_lowercase() {
+        "emer" | "e" | "emergency" => Some("emergency"),
+        "imp" | "acute" | "nonac" | "i" | "inpatient" => Some("inpatient"),
+        "vr" => Some("virtual"),
         _ => None,
     });
     let label = resource.kind.wordings().chain(resource.class.wordings()).next().unwrap_or("Visit");

@@ -6,7 +6,10 @@
 
 use chrono::NaiveDate;
 
-use super::{date, observation};
+use super::{
+    date,
+    observation::{self, Signs},
+};
 use crate::chart::fhir::{Concepts, Resource};
 
 /// The strand's name and the resource's day. None for a resource that is always read.
@@ -42,8 +45,8 @@ fn add_subject(name: &mut String, resource: &Resource) {
     if let Some(quantity) = resource.value_quantity.as_ref().filter(|quantity| quantity.value.is_some()) {
         add(name, [&quantity.system, &quantity.code, &quantity.unit].map(Option::as_deref));
     }
-    add(name, [observation::is_only_words(resource).then_some("words")]);
-    add(name, resource.specimen.iter().map(|specimen| specimen.display.as_deref()));
+    let signs = Signs::unless_coded(resource);
+    add(name, [signs.is_only_words.then_some("words"), signs.is_not_blood.then_some("not blood")]);
 }
 
 fn add_concepts(name: &mut String, concepts: &Concepts) {

@@ -6,8 +6,9 @@ use serde::{
     Deserialize, Deserializer,
     de::{self, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
+use serde_json::Value;
 
-use super::{Coding, Concept};
+use super::{Coding, Concept, Quantity};
 
 /// A list of objects, or one on its own, or null.
 #[derive(Clone)]
@@ -121,10 +122,10 @@ pub struct Text(pub String);
 
 impl<'de> Deserialize<'de> for Text {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        match serde_json::Value::deserialize(from)? {
-            serde_json::Value::String(text) => Ok(Self(text)),
-            serde_json::Value::Bool(yes) => Ok(Self(if yes { "yes" } else { "no" }.into())),
-            serde_json::Value::Number(number) => Ok(Self(number.to_string())),
+        match Value::deserialize(from)? {
+            Value::String(text) => Ok(Self(text)),
+            Value::Bool(yes) => Ok(Self(if yes { "yes" } else { "no" }.into())),
+            Value::Number(number) => Ok(Self(number.to_string())),
             _ => Err(de::Error::custom("expected text")),
         }
     }
@@ -136,10 +137,55 @@ pub struct Number(pub f64);
 
 impl<'de> Deserialize<'de> for Number {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let value = serde_json::Value::deserialize(from)?;
-        let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
-        number.filter(|number| number.is_finite()).map(Self).ok_or_else(|| de::Error::custom("expected a number"))
+        number(&Value::deserialize(from)?).ok_or_else(|| de::Error::custom("expected a number"))
     }
+}
+
+fn number(value: &Value) -> Option<Number> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite()).map(Number)
+}
+
+/// A quantity whose value may be blank, or may carry its comparator, as in "<120".
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct RawQuantity {
+    value: Value,
+    comparator: Option<String>,
+    unit: Option<String>,
+    system: Option<String>,
+    code: Option<String>,
+}
+
+impl TryFrom<RawQuantity> for Quantity {
+    type Error = &'static str;
+
+    fn try_from(
+        RawQuantity { mut value, mut comparator, unit, system, code }: RawQuantity,
+    ) -> Result<Self, Self::Error> {
+        if let Some(parts) = value.as_str().and_then(|text| crate::regex!(r"^\s*([<>]=?)(.+)$").captures(text)) {
+            (comparator, value) = (Some(parts[1].to_owned()), parts[2].into());
+        }
+        let is_blank = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        let value = if is_blank { None } else { Some(number(&value).ok_or("expected a number")?) };
+        Ok(Self { value, comparator, unit, system, code })
+    }
+}
+
+/// A boolean, or a string that spells one.
+#[derive(Clone, Copy, Default)]
+pub struct Flag(pub bool);
+
+impl<'de> Deserialize<'de> for Flag {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let value = Option::<Value>::deserialize(from)?.unwrap_or(false.into());
+        let flag = value.as_bool().or_else(|| value.as_str()?.to_lowercase().parse().ok());
+        flag.map(Self).ok_or_else(|| de::Error::custom("expected true or false"))
+    }
+}
+
+/// For a field that is not worth losing its resource over.
+pub fn or_default<'de, D: Deserializer<'de>, T: de::DeserializeOwned + Default>(from: D) -> Result<T, D::Error> {
+    Ok(T::deserialize(Value::deserialize(from)?).unwrap_or_default())
 }
 
 impl<T> Deref for Many<T> {

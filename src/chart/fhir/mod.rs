@@ -4,7 +4,7 @@ mod lenient;
 pub mod patient;
 pub mod reference;
 
-pub use lenient::{Concepts, Many, Number, Text};
+pub use lenient::{Concepts, Flag, Many, Number, Text};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -17,6 +17,7 @@ pub struct Head {
     pub meta: Meta,
     #[serde(alias = "patient", alias = "beneficiary")]
     pub subject: Many<Reference>,
+    pub contained: Option<serde::de::IgnoredAny>,
 }
 
 #[derive(Default, Deserialize)]
@@ -83,7 +84,7 @@ pub struct Identifier {
 }
 
 #[derive(Clone, Default, Deserialize)]
-#[serde(default)]
+#[serde(try_from = "lenient::RawQuantity")]
 pub struct Quantity {
     pub value: Option<Number>,
     pub comparator: Option<String>,
@@ -116,9 +117,10 @@ pub struct Span {
 #[serde(default, rename_all = "camelCase")]
 pub struct Dosage {
     pub text: Option<String>,
+    pub sequence: Option<Number>,
     pub patient_instruction: Option<String>,
     pub timing: Timing,
-    pub as_needed_boolean: bool,
+    pub as_needed_boolean: Flag,
     pub as_needed_codeable_concept: Concepts,
     pub route: Concepts,
     pub dose_and_rate: Many<Dose>,
@@ -129,6 +131,7 @@ pub struct Dosage {
 pub struct Dose {
     pub dose_quantity: Option<Quantity>,
     pub dose_range: Option<Span>,
+    pub rate_quantity: Option<Quantity>,
 }
 
 #[derive(Default, Deserialize)]
@@ -142,6 +145,8 @@ pub struct Timing {
 #[serde(default, rename_all = "camelCase")]
 pub struct Repeat {
     pub bounds_period: Period,
+    pub bounds_duration: Option<Quantity>,
+    pub when: Concepts,
     pub frequency: Option<Number>,
     pub frequency_max: Option<Number>,
     pub period: Option<Number>,
@@ -174,6 +179,12 @@ pub struct Content {
     pub attachment: Attachment,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Annotation {
+    pub text: Option<Text>,
+}
+
 /// A Medication, contained or on its own.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -188,6 +199,7 @@ pub struct Medication {
 pub struct Ingredient {
     pub item_codeable_concept: Concepts,
     pub item_reference: Reference,
+    pub strength: Option<Span>,
 }
 
 /// Any resource that a tool reads, or an Observation's component.
@@ -209,6 +221,21 @@ pub struct Resource {
     pub class: Concepts,
     pub reason_code: Concepts,
     pub reason_reference: Many<Reference>,
+    pub body_site: Concepts,
+    #[serde(deserialize_with = "lenient::or_default")]
+    pub note: Many<Annotation>,
+    /// How DSTU2 and STU3 said that it did not happen. Passed over, these would reverse the meaning.
+    #[serde(
+        alias = "wasNotTaken",
+        alias = "notGiven",
+        alias = "wasNotGiven",
+        alias = "notPerformed",
+        alias = "notDone"
+    )]
+    older_negation: Flag,
+    taken: Option<String>,
+    /// How R5 names a medicine.
+    medication: Option<serde::de::IgnoredAny>,
 
     #[serde(
         alias = "effectiveDateTime",
@@ -245,7 +272,7 @@ pub struct Resource {
     pub specimen: Many<Reference>,
 
     pub intent: Option<String>,
-    pub do_not_perform: bool,
+    pub do_not_perform: Flag,
     pub medication_reference: Option<Box<Reference>>,
     #[serde(alias = "dosageInstruction")]
     pub dosage: Many<Dosage>,
@@ -255,6 +282,8 @@ pub struct Resource {
     pub payor: Many<Reference>,
     pub description: Option<String>,
     pub conclusion: Option<String>,
+    pub conclusion_code: Concepts,
+    pub is_subpotent: Flag,
     pub doc_status: Option<String>,
     pub content: Many<Content>,
     pub presented_form: Many<Attachment>,
@@ -282,6 +311,9 @@ impl Resource {
     /// Parses a resource. The error names the fault, never the content.
     pub fn parse(json: &str) -> Result<Self, &'static str> {
         let resource: Self = serde_json::from_str(json).map_err(|_| "a field has the wrong type")?;
+        if resource.older_negation.0 || resource.taken.as_deref() == Some("n") || resource.medication.is_some() {
+            return Err("it is DSTU2, STU3 or R5, where only FHIR R4 is read");
+        }
         match resource.resource_type == "Observation" && resource.code.label().is_none() {
             true => Err("it does not say what was observed"),
             false => Ok(resource),

@@ -23,6 +23,7 @@ struct Resource {
     address: Many<Value>,
     telecom: Many<Value>,
     contact: Many<Value>,
+    link: Many<Value>,
 }
 
 /// A string, or the strings of a list.
@@ -33,6 +34,10 @@ fn strings(value: &Value) -> Vec<String> {
 
 fn fields<'a>(objects: impl IntoIterator<Item = &'a Value>, names: &[&str]) -> Vec<String> {
     objects.into_iter().flat_map(|object| names.iter().flat_map(|name| strings(&object[name]))).collect()
+}
+
+pub fn identifier(identifier: Identifier) -> Option<patient::Identifier> {
+    Some(patient::Identifier { system: identifier.system.unwrap_or_default(), value: identifier.value?.0 })
 }
 
 pub fn parse(json: &str, source: &str, fhir_id: &str) -> Result<Patient, &'static str> {
@@ -53,9 +58,6 @@ pub fn parse(json: &str, source: &str, fhir_id: &str) -> Result<Patient, &'stati
         let system = identifier.system.as_deref().unwrap_or_default();
         (!identifier.kind.codes().any(|code| code == "MR"), system.contains("ssn"))
     });
-    let identifier = |identifier: Identifier| {
-        Some(patient::Identifier { system: identifier.system.unwrap_or_default(), value: identifier.value?.0 })
-    };
 
     let places = ["text", "line", "city", "district", "postalCode"];
     let mut contacts = [fields(resource.address.iter(), &places), fields(resource.telecom.iter(), &["value"])].concat();
@@ -78,6 +80,7 @@ pub fn parse(json: &str, source: &str, fhir_id: &str) -> Result<Patient, &'stati
             || resource.deceased_boolean == "true"
             || resource.deceased_date_time.is_some(),
         death_date: resource.deceased_date_time.as_deref().and_then(ClinicalDate::parse),
+        is_merged: resource.link.iter().any(|link| link["type"] == "replaces" || link["type"] == "replaced-by"),
         restricted: resource.meta.security.iter().any(|label| matches!(label.code.as_deref(), Some("R" | "V"))),
     })
 }

@@ -1,259 +1,169 @@
 //! Importing one JSON document: a Bundle or a single resource.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt,
-    path::Path,
-};
+use std::collections::{HashMap, HashSet};
 
-use super::{Report, batch::Batch, report::count};
+use super::{
+    Report,
+    batch::Batch,
+    items::{Contents, Fault, Item},
+    losses::Losses,
+    people::People,
+    place::Place,
+    report::count,
+};
 use crate::{
     chart::{
         Section,
         entry::{Record, strand},
         fhir::{
-            self, Bundle, Head, Reference, Resource,
+            self, Reference, Resource,
             reference::{Literal, id_of, target_id, unversioned},
         },
     },
-    domain::{
-        date::ClinicalDate,
-        error::Result,
-        patient::{IMPORTED, Patient},
-    },
+    domain::{error::Result, patient::IMPORTED},
     regex,
 };
 
-const DEEPEST_BUNDLE: usize = 4;
-const OLDER_FHIR: &str = "DSTU2 or STU3, where only FHIR R4 is read";
 const SOMEONE_ELSE: &str = "its patient is broken, or has the id of a different person who was imported earlier";
-
-#[derive(Clone)]
-pub struct Place {
-    pub file: String,
-    pub folder: i64,
-    pub line: Option<usize>,
-}
-
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.file)?;
-        self.line.map_or(Ok(()), |line| write!(f, " line {line}"))
-    }
-}
-
-/// One resource of a document.
-struct Item<'a> {
-    json: &'a str,
-    full_url: Option<String>,
-    head: Head,
-    id: String,
-}
-
-impl Item<'_> {
-    fn updated(&self) -> i64 {
-        self.head.meta.last_updated.as_deref().and_then(ClinicalDate::parse).map_or(0, |time| time.millis().max(1))
-    }
-
-    fn source(&self) -> String {
-        format!("{}/{}", self.head.resource_type, self.id)
-    }
-}
 
 /// What a document's references can point at: its own Patients, Medications and Binaries.
 #[derive(Default)]
 struct Targets<'a> {
     by_reference: HashMap<String, &'a Item<'a>>,
-    refused: HashSet<String>,
-    has_patient: bool,
+    /// Whether each of its Patients was imported, by id.
+    patients: HashMap<&'a str, bool>,
 }
 
 pub struct Importer {
-    batch: Batch,
+    pub batch: Batch,
     report: Report,
-    /// Every patient met so far, by FHIR id, with its `meta.lastUpdated`.
-    known: HashMap<String, (Patient, i64)>,
-    /// `system|value` to FHIR id; none where two patients share it.
-    identifiers: HashMap<String, Option<String>>,
-    /// Ids whose Patient was refused in a folder, so that the folder's loose resources are refused too.
-    refused: HashSet<(i64, String)>,
-    imported: HashSet<String>,
+    people: People,
+    losses: Losses,
+}
+
+/// What is left to do once every file is read.
+pub struct Outcome {
+    pub report: Report,
+    /// The FHIR ids of the patients whose charts the export may replace.
+    pub renewed: Vec<String>,
+    /// The names of the files and searches that were read whole.
+    pub whole: Vec<String>,
 }
 
 impl Importer {
-    pub fn new(batch: Batch) -> Self {
-        let (report, known, identifiers, refused, imported) = Default::default();
-        Self { batch, report, known, identifiers, refused, imported }
+    pub fn new(batch: Batch) -> Result<Self> {
+        Ok(Self {
+            people: People::new(batch.store.clone())?,
+            batch,
+            report: Report::default(),
+            losses: Losses::default(),
+        })
     }
 
-    pub fn folder_hash(&self, folder: &Path) -> i64 {
-        self.batch.store.keys.short_hash(&["folder", &folder.to_string_lossy()])
-    }
-
-    pub fn lose_file(&mut self, cause: &str, place: &Place) {
-        self.report.lost_files = true;
-        self.report.skip(cause, place);
-    }
-
-    pub fn finish(mut self) -> Result<(Report, Vec<String>)> {
-        self.batch.flush()?;
-        Ok((self.report, self.imported.iter().map(|id| self.batch.key(id)).collect()))
-    }
-
-    pub fn document(&mut self, bytes: &[u8], place: &Place) -> Result<()> {
-        let Ok(json) = std::str::from_utf8(bytes).map(str::trim) else {
-            return self.unreadable(&String::from_utf8_lossy(bytes), "not UTF-8 text, which FHIR requires", place);
-        };
-        let mut items = Vec::new();
-        // A line is nearly always one resource and a file nearly always a Bundle, so each is tried as that first.
-        match place.line {
-            Some(_) => self.collect(json, None, place, 0, &mut items)?,
-            None if json.starts_with('[') => match serde_json::from_str::<Vec<&serde_json::value::RawValue>>(json) {
-                Ok(list) => list.iter().try_for_each(|raw| self.collect(raw.get(), None, place, 1, &mut items))?,
-                Err(_) => self.unreadable(json, "not valid JSON", place)?,
-            },
-            None => match serde_json::from_str::<Bundle>(json) {
-                Ok(bundle) if bundle.resource_type == "Bundle" => self.collect_entries(bundle, place, 0, &mut items)?,
-                _ => self.collect(json, None, place, 0, &mut items)?,
-            },
+    /// `cause` says why the rest of the file was not read, if it was not.
+    pub fn end_file(&mut self, place: &Place, cause: Option<String>) {
+        if let Some(cause) = cause {
+            self.report.lose(cause, place);
+            self.losses.lose(place, HashSet::new());
         }
-        if items.iter().any(is_older_fhir) {
-            self.lose_file(OLDER_FHIR, place);
+        self.losses.end_file(place);
+    }
+
+    pub fn finish(mut self) -> Result<Outcome> {
+        let whole = self.losses.finish(&self.people, &mut self.batch, &mut self.report)?;
+        self.batch.finish(self.people.to_remember())?;
+        Ok(Outcome { report: self.report, renewed: self.people.renewed().cloned().collect(), whole })
+    }
+
+    pub fn documents(&mut self, documents: &[(Vec<u8>, Place)]) -> Result<()> {
+        let mut parsed = Vec::with_capacity(documents.len());
+        for (bytes, place) in documents {
+            match std::str::from_utf8(bytes) {
+                Ok(json) => parsed.push((Contents::of(json.trim(), place), place)),
+                Err(_) => {
+                    self.unreadable(&String::from_utf8_lossy(bytes), "not UTF-8 text, which FHIR requires", place)?
+                }
+            }
+        }
+        let items = parsed.iter().flat_map(|(contents, _)| &contents.items);
+        self.people.expect(items.filter(|item| item.is("Patient")).map(|item| &item.id))?;
+        parsed.iter().try_for_each(|(contents, place)| self.document(contents, place))
+    }
+
+    fn document(&mut self, contents: &Contents, place: &Place) -> Result<()> {
+        for fault in &contents.faults {
+            match fault {
+                Fault::NotFhir(cause) => self.report.skip(*cause, place.file()),
+                Fault::Xml => self.report.lose("XML, where only FHIR JSON is read", place),
+                Fault::Unreadable(text, cause) => self.unreadable(text, cause, place)?,
+            }
+        }
+        let items = &contents.items;
+        if items.iter().any(Item::is_older_fhir) {
+            self.report.lose("DSTU2 or STU3, where only FHIR R4 is read", place);
             return Ok(());
         }
-        self.report.found_fhir |= !items.is_empty();
-        let mut targets = Targets {
-            has_patient: items.iter().any(|item| item.head.resource_type == "Patient"),
-            ..Targets::default()
-        };
-        for item in
-            items.iter().filter(|item| ["Patient", "Medication", "Binary"].contains(&item.head.resource_type.as_str()))
-        {
-            targets.by_reference.extend(
-                item.full_url
-                    .iter()
-                    .map(|url| unversioned(url).to_owned())
-                    .chain([item.source()])
-                    .map(|name| (name, item)),
-            );
-            if item.head.resource_type == "Patient" && !self.patient(item, place)? {
-                targets.refused.insert(item.id.clone());
+        self.report.found_fhir |= !items.is_empty() || contents.has_empty_bundle;
+        let in_chart = items.iter().find(|item| Section::of(&item.head.resource_type).is_some());
+        let mut targets = Targets::default();
+        for item in items.iter().filter(|item| ["Patient", "Medication", "Binary"].iter().any(|kind| item.is(kind))) {
+            let names = item.full_url.iter().map(|url| unversioned(url).to_owned()).chain([item.source()]);
+            targets.by_reference.extend(names.map(|name| (name, item)));
+            if item.is("Patient") {
+                let is_admitted = self.patient(item, place, in_chart.is_none())?;
+                *targets.patients.entry(&item.id).or_insert(true) &= is_admitted;
             }
         }
         // A history lists the newest version first, and the last one stored wins.
-        let (mut in_order, mut seen) = (Vec::from_iter(&items), HashMap::new());
+        let (mut in_order, mut seen) = (Vec::from_iter(items), HashMap::new());
         in_order.sort_by_key(|item| item.head.meta.version_id.as_ref().and_then(|version| version.parse::<u64>().ok()));
         for item in in_order {
-            let twin = seen.insert((&item.head.resource_type, &item.id), item);
+            let twin = (items.len() > 1).then(|| seen.insert((&item.head.resource_type, &item.id), item)).flatten();
             if twin.is_some_and(|twin| displaces(item, twin)) {
-                self.unreadable(item.json, "two different resources with one id, of which the later is kept", place)?;
+                self.unreadable(&item.json, "two different resources with one id, of which the later is kept", place)?;
             }
             self.resource(item, &targets, place)?;
         }
-        Ok(())
-    }
-
-    fn collect<'a>(
-        &mut self,
-        json: &'a str,
-        full_url: Option<String>,
-        place: &Place,
-        depth: usize,
-        items: &mut Vec<Item<'a>>,
-    ) -> Result<()> {
-        match serde_json::from_str::<Head>(json) {
-            Ok(head) if head.resource_type == "Bundle" => match serde_json::from_str(json) {
-                Ok(bundle) if depth < DEEPEST_BUNDLE => self.collect_entries(bundle, place, depth + 1, items)?,
-                _ => self.unreadable(json, "a Bundle that is malformed or nested over 4 deep", place)?,
-            },
-            Ok(head) if regex!("^[A-Z][A-Za-z]{2,40}$").is_match(&head.resource_type) => {
-                items.push(Item { id: id_of(head.id.as_deref(), full_url.as_deref(), json), json, full_url, head });
-            }
-            Ok(_) => self.report.skip("JSON that is not FHIR", &place.file),
-            Err(_) if json.starts_with('<') => self.lose_file("XML, where only FHIR JSON is read", place),
-            Err(_) if !json.contains("resourceType") => self.report.skip("not FHIR JSON", &place.file),
-            Err(error) if error.is_data() => {
-                self.unreadable(json, "its id, meta or subject has the wrong type", place)?
-            }
-            Err(error) if place.line.is_none() => {
-                self.unreadable(json, &format!("not valid JSON at line {}", error.line()), place)?
-            }
-            Err(_) => self.unreadable(json, "not valid JSON", place)?,
+        if let Some((has_next, first)) = contents.has_next_page.zip(in_chart) {
+            self.losses.note_page(&first.head.resource_type, has_next, place);
         }
         Ok(())
     }
 
-    fn collect_entries<'a>(
-        &mut self,
-        bundle: Bundle<'a>,
-        place: &Place,
-        depth: usize,
-        items: &mut Vec<Item<'a>>,
-    ) -> Result<()> {
-        self.report.found_fhir = self.report.found_fhir || bundle.entry.as_ref().is_none_or(Vec::is_empty);
-        let mut entries =
-            bundle.entry.into_iter().flatten().filter_map(|entry| Some((entry.resource?.get(), entry.full_url)));
-        entries.try_for_each(|(json, full_url)| self.collect(json, full_url, place, depth, items))
-    }
-
-    /// Reports text that could not be parsed, and marks the chart of each patient that it names as incomplete.
+    /// Reports text that could not be parsed, and marks the charts that it may have been part of as incomplete.
     fn unreadable(&mut self, text: &str, cause: &str, place: &Place) -> Result<()> {
-        self.lose_file(cause, place);
-        let field = |pattern: &regex::Regex| {
-            pattern.captures(text).map_or("", |found| found.get(1).map_or("", |value| value.as_str()))
-        };
-        let source = format!(
-            "{}/{}",
-            field(regex!(r#""resourceType"\s*:\s*"(\w+)""#)),
-            field(regex!(r#""id"\s*:\s*"([^"]+)""#))
-        );
-        let subjects = regex!(r#""(?:subject|patient|beneficiary)"\s*:[^}]*?(?:Patient/|urn:uuid:)([A-Za-z0-9._-]+)"#)
-            .captures_iter(text);
-        let patients: HashSet<&str> = subjects.filter_map(|found| Some(found.get(1)?.as_str())).collect();
-        patients.into_iter().try_for_each(|patient| self.batch.add_gap(patient, &source))
+        self.report.lose(cause, place);
+        let field = |pattern: &regex::Regex| Some(pattern.captures(text)?.get(1)?.as_str());
+        let kind = field(regex!(r#""resourceType"\s*:\s*"(\w+)""#)).filter(|kind| Section::of(kind).is_some());
+        let subjects = regex!(r#""(?:subject|patient|beneficiary)"\s*:[^}]*?(?:Patient/|urn:uuid:)([A-Za-z0-9._-]+)""#);
+        let patients: HashSet<&str> =
+            subjects.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str())).collect();
+        match kind.zip(field(regex!(r#""id"\s*:\s*"([^"]+)""#))) {
+            Some((kind, id)) if !patients.is_empty() => {
+                patients.into_iter().try_for_each(|patient| self.batch.add_gap(patient, &format!("{kind}/{id}")))?
+            }
+            _ if kind.is_some() || !patients.is_empty() => self.losses.lose(place, patients),
+            _ => {}
+        }
+        Ok(())
     }
 
     /// Whether the patient's resources may be imported.
-    fn patient(&mut self, item: &Item, place: &Place) -> Result<bool> {
-        let patient = match fhir::patient::parse(item.json, IMPORTED, &item.id) {
+    fn patient(&mut self, item: &Item, place: &Place, is_alone: bool) -> Result<bool> {
+        let patient = match fhir::patient::parse(&item.json, IMPORTED, &item.id) {
             Ok(patient) => patient,
             Err(cause) => {
-                self.lose_file(&format!("a Patient that is broken: {cause}"), place);
-                self.refused.insert((place.folder, item.id.clone()));
+                self.report.lose(format!("a Patient that is broken: {cause}"), place);
+                self.people.refuse_broken(&item.id, place);
                 return Ok(false);
             }
         };
-        let (key, updated) = (self.batch.key(&item.id), item.updated());
-        let stored = match self.known.remove(&item.id) {
-            None => self
-                .batch
-                .stored_patients(std::slice::from_ref(&key))?
-                .pop()
-                .map(|(_, patient, updated)| (patient, updated)),
-            known => known,
-        };
-        let is_other = stored.as_ref().is_some_and(|(earlier, _)| earlier.is_someone_other_than(&patient));
-        let current = match stored {
-            Some(earlier) if is_other || (1..earlier.1).contains(&updated) => earlier,
-            earlier => (patient, updated.max(earlier.map_or(0, |(_, updated)| updated))),
-        };
-        if is_other {
-            self.report.skip(SOMEONE_ELSE, &place.file);
-            self.refused.insert((place.folder, item.id.clone()));
-        } else {
-            for identifier in &current.0.identifiers {
-                let owner = self
-                    .identifiers
-                    .entry(format!("{}|{}", identifier.system, identifier.value))
-                    .or_insert_with(|| Some(item.id.clone()));
-                owner.take_if(|id| *id != item.id);
-            }
-            self.batch.add_patient(key, current.0.clone(), current.1)?;
-            self.imported.insert(item.id.clone());
-            count(&mut self.report.loaded, "Patient");
+        let is_admitted = self.people.admit(patient, item, place, is_alone, &mut self.batch)?;
+        match is_admitted {
+            true => count(&mut self.report.loaded, "Patient"),
+            false => self.report.skip(SOMEONE_ELSE, place.file()),
         }
-        self.known.insert(item.id.clone(), current);
-        Ok(!is_other)
+        Ok(is_admitted)
     }
 
     fn resource(&mut self, item: &Item, targets: &Targets, place: &Place) -> Result<()> {
@@ -263,8 +173,8 @@ impl Importer {
                 "Patient" => {}
                 "Medication" | "Binary" => {
                     // Beside a Patient it is that patient's own, and is stored with whatever refers to it.
-                    if !targets.has_patient {
-                        self.batch.add_shared(item.source(), place.folder, item.json)?;
+                    if targets.patients.is_empty() {
+                        self.batch.add_shared(item.source(), place.folder(), &item.json)?;
                     }
                     count(&mut self.report.loaded, kind);
                 }
@@ -272,20 +182,22 @@ impl Importer {
             }
             return Ok(());
         };
-        let Some(subject) = item.head.subject.first().and_then(|subject| self.subject(subject, targets)) else {
-            self.lose_file(&format!("{kind} that is not about a known patient"), place);
-            return Ok(());
+        let reference = item.head.subject.first();
+        let Some(subject) = reference.map(|subject| self.subject(subject, targets)).transpose()?.flatten() else {
+            self.report.lose(format!("{kind} that is not about a known patient"), place);
+            // With no reference at all it may well be about a patient that it came with.
+            let beside = targets.patients.iter().filter(|(_, is_admitted)| **is_admitted);
+            let mut beside =
+                beside.filter(|_| reference.is_none_or(|to| to.reference.is_none() && to.identifier.is_none()));
+            return beside.try_for_each(|(patient, _)| self.batch.add_gap(patient, &item.source()));
         };
-        let is_here = targets.by_reference.contains_key(&format!("Patient/{subject}"));
-        if if is_here {
-            targets.refused.contains(&subject)
-        } else {
-            self.refused.contains(&(place.folder, subject.clone()))
-        } {
-            self.report.skip(SOMEONE_ELSE, &place.file);
+        if targets.patients.get(&*subject).map_or_else(|| self.people.is_refused(&subject, place), |admitted| !admitted)
+        {
+            self.report.skip(SOMEONE_ELSE, place.file());
             return Ok(());
         }
-        let resource = match Resource::parse(item.json) {
+        self.losses.note_subject(&subject);
+        let resource = match Resource::parse(&item.json) {
             Ok(resource) => resource,
             Err(cause) => {
                 self.report.skip(format!("{kind} that is broken: {cause}"), place);
@@ -298,63 +210,47 @@ impl Importer {
             let relative = target_id(link).map(|id| format!("{shared}/{id}"));
             let local =
                 targets.by_reference.get(unversioned(link)).or_else(|| targets.by_reference.get(relative.as_ref()?));
-            record.linked = local.map(|target| target.json.to_owned());
-            record.wanted = relative.filter(|_| local.is_none()).map(|relative| (relative, place.folder));
+            record.linked = local.map(|target| target.json.to_string());
+            record.wanted = relative.filter(|_| local.is_none()).map(|relative| (relative, place.folder()));
         }
         count(&mut self.report.loaded, kind);
-        self.batch.add_resource(&record, item.json, section, strand::of(&resource), item.updated())
+        self.batch.add_resource(&record, &item.json, section, strand::of(&resource), item.updated())
     }
 
     /// The FHIR id of the patient that a reference of any form points at.
-    fn subject(&self, subject: &Reference, targets: &Targets) -> Option<String> {
-        let by_identifier = |token: &str| self.identifiers.get(token).cloned().flatten();
+    fn subject(&mut self, subject: &Reference, targets: &Targets) -> Result<Option<String>> {
         let Some(reference) = subject.reference.as_deref().map(unversioned) else {
-            let identifier = subject.identifier.as_ref()?;
-            return by_identifier(&format!(
-                "{}|{}",
-                identifier.system.as_deref().unwrap_or_default(),
-                identifier.value.as_deref()?
-            ));
+            let token =
+                subject.identifier.clone().and_then(fhir::patient::identifier).map(|identifier| identifier.token());
+            return token.map_or(Ok(None), |token| self.people.by_identifier(&token));
         };
         if let Some(target) = targets.by_reference.get(reference) {
-            return (target.head.resource_type == "Patient").then(|| target.id.clone());
+            return Ok(target.is("Patient").then(|| target.id.clone()));
         }
         if let Some(query) = reference.strip_prefix("Patient?") {
-            return form_urlencoded::parse(query.as_bytes())
-                .find(|(name, _)| name == "identifier")
-                .and_then(|(_, token)| by_identifier(&token));
+            let token = form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "identifier");
+            return token.map_or(Ok(None), |(_, token)| self.people.by_identifier(&token));
         }
         if let Some(uuid) = reference.strip_prefix("urn:uuid:") {
-            return Some(id_of(Some(uuid), None, ""));
+            return Ok(self.people.by_uuid(reference).or_else(|| Some(id_of(Some(uuid), None, ""))));
         }
-        let literal = Literal::parse(reference).filter(|literal| literal.resource_type == "Patient")?;
         // The same id on another server is another person.
-        let our_base = targets
-            .by_reference
-            .get(&literal.relative())
-            .and_then(|ours| Literal::parse(ours.full_url.as_ref()?)?.base);
-        literal
-            .base
-            .zip(our_base)
-            .is_none_or(|(theirs, ours)| theirs == ours)
-            .then(|| id_of(Some(literal.id), None, ""))
+        let is_ours = |literal: &Literal| {
+            let our_base = || Literal::parse(targets.by_reference.get(&literal.relative())?.full_url.as_ref()?)?.base;
+            literal.resource_type == "Patient"
+                && literal.base.is_none_or(|theirs| our_base().is_none_or(|ours| theirs == ours))
+        };
+        Ok(Literal::parse(reference).filter(is_ours).map(|literal| id_of(Some(literal.id), None, "")))
     }
 }
 
 /// Whether a resource with an earlier one's id is about something else, and not a new version of it.
 fn displaces(later: &Item, earlier: &Item) -> bool {
+    let is_versioned = [later, earlier].iter().any(|item| item.updated() > 0 || item.head.meta.version_id.is_some());
     let about = |item: &Item| {
-        Some((item.head.subject.first()?.reference.clone(), Resource::parse(item.json).ok()?.code.label()))
+        let resource = Resource::parse(&item.json).ok()?;
+        let date = resource.recorded_date().filter(|_| !is_versioned).cloned();
+        Some((item.head.subject.first()?.reference.clone(), (resource.code.label(), date)))
     };
     about(later).zip(about(earlier)).is_some_and(|(later, earlier)| later.0 == earlier.0 && later.1 != earlier.1)
-}
-
-/// Types that R4 renamed, and DSTU2's list of family names.
-fn is_older_fhir(item: &Item) -> bool {
-    match item.head.resource_type.as_str() {
-        "MedicationOrder" | "DiagnosticOrder" | "ProcedureRequest" | "ReferralRequest" | "Conformance" => true,
-        "Patient" => regex!(r#""family"\s*:\s*\["#).is_match(item.json),
-        "Condition" => regex!(r#""(dateRecorded|assertedDate)"\s*:"#).is_match(item.json),
-        _ => false,
-    }
 }

@@ -4,18 +4,22 @@ use std::{
     fs::File,
     io::{self, BufRead, BufReader, Read},
     path::PathBuf,
+    sync::LazyLock,
 };
 
 use indicatif::ProgressBar;
+use memchr::memmem::Finder;
 
 use super::{
-    Report,
-    document::{Importer, Place},
+    document::{Importer, Outcome},
+    place::Place,
 };
 use crate::domain::error::{Error, Result};
 
 const LARGEST_DOCUMENT: u64 = 512 << 20;
 const LARGEST_LINE: u64 = 64 << 20;
+/// Lines are handed over in runs of about this size, so that their patients are looked up together.
+const RUN_BYTES: usize = 128 << 10;
 
 pub struct Input {
     path: PathBuf,
@@ -48,24 +52,22 @@ enum Pass {
     Rest,
 }
 
-/// Returns the report, and the keys of the patients whose Patient resource was imported.
-pub fn read_all(inputs: Vec<Input>, mut importer: Importer, progress: &ProgressBar) -> Result<(Report, Vec<String>)> {
+pub fn read_all(inputs: Vec<Input>, mut importer: Importer, progress: &ProgressBar) -> Result<Outcome> {
     let mut remaining = inputs;
     for pass in [Pass::Patients, Pass::Rest] {
         for input in std::mem::take(&mut remaining) {
-            let (folder, before) = (std::path::absolute(&input.path)?.with_file_name(""), progress.position());
-            let place =
-                Place { file: input.path.display().to_string(), folder: importer.folder_hash(&folder), line: None };
-            match read(&input, &place, pass, &mut importer, progress) {
-                Ok(Ok(true)) => {}
-                Ok(Ok(false)) => {
-                    progress.set_position(before);
-                    remaining.push(input);
-                }
-                Ok(Err(error)) => return Err(error),
+            let (place, before) = (Place::of(&input.path, &importer.batch.store.keys)?, progress.position());
+            let is_done = match read(&input, &place, pass, &mut importer, progress) {
+                Ok(is_done) => Ok(is_done?),
                 // What came before the damage is still imported in the second pass.
-                Err(_) if pass == Pass::Patients => remaining.push(input),
-                Err(error) => importer.lose_file(&format!("the file could not be read to its end: {error}"), &place),
+                Err(_) if pass == Pass::Patients => Ok(false),
+                Err(error) => Err(format!("the file could not be read to its end: {error}")),
+            };
+            if is_done == Ok(false) {
+                progress.set_position(before);
+                remaining.push(input);
+            } else {
+                importer.end_file(&place, is_done.err());
             }
         }
     }
@@ -81,13 +83,14 @@ fn open(input: &Input, progress: &ProgressBar) -> io::Result<impl BufRead + use<
 }
 
 fn holds_patient(json: &[u8]) -> bool {
+    static NAME: LazyLock<Finder> = LazyLock::new(|| Finder::new(b"\"Patient\""));
     let follows_key = |at: usize| {
         json[..at]
             .trim_ascii_end()
             .strip_suffix(b":")
             .is_some_and(|key| key.trim_ascii_end().ends_with(b"\"resourceType\""))
     };
-    memchr::memmem::find_iter(json, b"\"Patient\"").any(follows_key)
+    NAME.find_iter(json).any(follows_key)
 }
 
 /// Whether the file is done with. The outer error is the file's, the inner one the database's.
@@ -114,13 +117,11 @@ fn read(
     content.reserve(input.size.min(LARGEST_DOCUMENT) as usize);
     reader.take(LARGEST_DOCUMENT).read_to_end(&mut content)?;
     if content.len() as u64 >= LARGEST_DOCUMENT {
-        importer.lose_file("a JSON document over 512 MiB; export it as NDJSON", place);
+        return Err(io::Error::other("it is a JSON document over 512 MiB; export it as NDJSON"));
     } else if pass == Pass::Patients && !holds_patient(&content) {
         return Ok(Ok(false));
-    } else {
-        return Ok(importer.document(&content, place).map(|()| true));
     }
-    Ok(Ok(true))
+    Ok(importer.documents(&[(content, place.clone())]).map(|()| true))
 }
 
 fn read_lines(
@@ -129,22 +130,30 @@ fn read_lines(
     pass: Pass,
     importer: &mut Importer,
 ) -> io::Result<Result<bool>> {
-    let (mut line, mut place, mut is_done) = (Vec::new(), Place { line: Some(0), ..place.clone() }, true);
-    loop {
+    let (mut line, mut run, mut run_bytes, mut is_done) = (Vec::new(), Vec::new(), 0, true);
+    for number in 1.. {
         line.clear();
-        place.line = place.line.map(|number| number + 1);
-        let length = (&mut reader).take(LARGEST_LINE).read_until(b'\n', &mut line)?;
-        if length as u64 == LARGEST_LINE {
+        let length = (&mut reader).take(LARGEST_LINE).read_until(b'\n', &mut line);
+        if line.len() as u64 == LARGEST_LINE {
             reader.skip_until(b'\n')?;
-        } else if length == 0 {
-            return Ok(Ok(is_done));
         }
-        if holds_patient(&line) == (pass == Pass::Patients) && !line.trim_ascii().is_empty() {
-            if let Err(error) = importer.document(&line, &place) {
+        if length.is_ok() && !line.trim_ascii().is_empty() {
+            if holds_patient(&line) == (pass == Pass::Patients) {
+                run.push((line.clone(), place.at_line(number)));
+                run_bytes += line.len();
+            } else {
+                is_done &= pass == Pass::Rest;
+            }
+        }
+        if run_bytes >= RUN_BYTES || !matches!(length, Ok(1..)) {
+            if let Err(error) = importer.documents(&std::mem::take(&mut run)) {
                 return Ok(Err(error));
             }
-        } else if pass == Pass::Patients && !line.trim_ascii().is_empty() {
-            is_done = false;
+            run_bytes = 0;
+        }
+        if length? == 0 {
+            break;
         }
     }
+    Ok(Ok(is_done))
 }

@@ -3,17 +3,25 @@
 mod batch;
 mod document;
 mod files;
+mod items;
+mod losses;
+mod people;
+mod place;
 mod report;
 
 use std::{path::PathBuf, time::Duration};
 
 pub use report::Report;
 
+use self::document::Outcome;
 use super::Charts;
 use crate::{
     access::Admin,
     audit::Kind,
-    domain::error::{Error, Result},
+    domain::{
+        error::{Error, Result},
+        patient::IMPORTED,
+    },
     store::Changes,
 };
 
@@ -37,7 +45,7 @@ impl Charts {
         let (batches, mut to_write) = tokio::sync::mpsc::channel::<Changes>(2);
         let batch = batch::Batch::new(self.store.clone(), batches, id, now);
         let reading = tokio::task::spawn_blocking(move || {
-            files::read_all(inputs, document::Importer::new(batch), &import.progress)
+            files::read_all(inputs, document::Importer::new(batch)?, &import.progress)
         });
 
         let mut started = Some(admin.event(Kind::Import).reason("started"));
@@ -50,19 +58,20 @@ impl Charts {
                 }
             }
         }
-        let (mut report, patients) = reading.await??;
+        let Outcome { mut report, renewed, whole } = reading.await??;
         if !report.found_fhir {
             return Err(Error::invalid(format!(
                 "Nothing was FHIR R4 JSON, so nothing was imported.\n{}",
                 report.skips()
             )));
         }
-        // A file that could not be read may hold what would otherwise be dropped.
-        report.replace_withheld = import.replace && report.lost_files;
-        for keys in patients.chunks(32).filter(|_| import.replace && !report.lost_files) {
-            self.store
-                .commit(keys.iter().fold(Changes::default(), |all, key| all.and(self.store.drop_unimported(key, id))))
-                .await?;
+        if import.replace {
+            report.dropped = Some(match renewed.as_slice() {
+                // A file that could not be read may hold what would otherwise be dropped.
+                _ if report.lost_files => Err("some of the export could not be read"),
+                [] => Err("the export has no Patient, or only older copies than those stored"),
+                ids => Ok(self.drop_unimported(ids, id).await?),
+            });
         }
         report.waiting_charts = self.store.charts_without_patient(id).await?;
         let event = admin
@@ -70,7 +79,16 @@ impl Charts {
             .reason("finished")
             .input("loaded", report.total_loaded())
             .input("replace", import.replace);
-        self.journal.commit(vec![event], self.store.finish_import(id)).await?;
+        self.journal.commit(vec![event], self.store.finish_import(id, &whole).await?).await?;
         Ok(report)
+    }
+
+    async fn drop_unimported(&self, fhir_ids: &[String], import: i64) -> Result<u64> {
+        let mut dropped = 0;
+        for ids in fhir_ids.chunks(32) {
+            let keys: Vec<String> = ids.iter().map(|id| self.store.patient_key(IMPORTED, id)).collect();
+            dropped += self.store.drop_unimported(&keys, import).await?;
+        }
+        Ok(dropped)
     }
 }

@@ -13,7 +13,8 @@ pub struct Report {
     pub skipped: BTreeMap<String, (usize, Vec<String>)>,
     pub(super) found_fhir: bool,
     pub(super) lost_files: bool,
-    pub(super) replace_withheld: bool,
+    /// With `--replace`: how many resources were dropped, or why none was.
+    pub(super) dropped: Option<Result<u64, &'static str>>,
     pub(super) waiting_charts: i64,
 }
 
@@ -31,6 +32,12 @@ impl Report {
         if places.len() < MOST_PLACES {
             crate::domain::text::push_new(places, place.to_string());
         }
+    }
+
+    /// A skip that may have held part of a chart.
+    pub(super) fn lose(&mut self, cause: impl Into<String>, place: impl fmt::Display) {
+        self.lost_files = true;
+        self.skip(cause, place);
     }
 
     pub fn total_loaded(&self) -> usize {
@@ -74,9 +81,10 @@ impl fmt::Display for Report {
                 self.waiting_charts
             )?;
         }
-        if self.replace_withheld {
-            writeln!(f, "Nothing was dropped for --replace, because some of the export could not be read.")?;
+        match self.dropped {
+            Some(Ok(count)) => writeln!(f, "Dropped {count} that the export no longer has."),
+            Some(Err(cause)) => writeln!(f, "Nothing was dropped for --replace, because {cause}."),
+            None => Ok(()),
         }
-        Ok(())
     }
 }

@@ -85,7 +85,60 @@ pub fn lex(question: &str, today: NaiveDate) -> Result<Lexed, Declined> {
         rest = &rest[at.end..];
     }
     lexed.add_text(rest);
+    lexed.tokens = with_whole_names(lexed.tokens);
     Ok(lexed)
+}
+
+/// Joins a side or a stage to the name beside it, and a number to the unknown word before it, so that neither is dropped.
+fn with_whole_names(tokens: Vec<Token>) -> Vec<Token> {
+    let is_qualifier = |words: &str| {
+        regex!(r"^(?:(?:left|right|bilateral)(?: sided)?|stage(?: (?:[0-5]|i{1,3}|iv|v)[a-c]?)?)$").is_match(words)
+    };
+    let has_sides = |concepts: &[Concept]| {
+        concepts.iter().any(|concept| matches!(concept, Concept::Condition(_) | Concept::Procedure(_)))
+    };
+    let mut whole: Vec<Token> = Vec::new();
+    let mut tokens = tokens.into_iter().peekable();
+    while let Some(mut token) = tokens.next() {
+        // Elsewhere "right" is only a manner of speaking.
+        if matches!((&token, tokens.peek()), (Token::Cue(Cue::Filler, word), Some(Token::Named(..) | Token::Unknown(_))) if word == "right")
+        {
+            token = Token::Unknown("right".into());
+        }
+        if let Token::Unknown(words) = &mut token {
+            let more = tokens.next_if(|next| match next {
+                Token::Number(_, unit) => unit.is_none(),
+                Token::Unknown(next) => is_qualifier(&format!("{words} {next}")),
+                _ => false,
+            });
+            more.into_iter().for_each(|more| *words = format!("{words} {}", more.words()));
+        }
+        match (whole.last_mut(), token) {
+            (Some(last @ Token::Unknown(_)), Token::Named(concepts, name))
+                if has_sides(concepts) && is_qualifier(&last.words()) =>
+            {
+                *last = Token::Named(concepts, format!("{} {name}", last.words()));
+            }
+            (Some(Token::Named(concepts, name)), Token::Unknown(words))
+                if has_sides(concepts) && words != "stage" && is_qualifier(&words) =>
+            {
+                *name = format!("{name} {words}");
+            }
+            (_, token) => whole.push(token),
+        }
+    }
+    whole
+}
+
+impl Token {
+    /// As typed, but for corrections. Empty for a token that is not kept as words.
+    pub fn words(&self) -> String {
+        match self {
+            Self::Cue(_, words) | Self::Named(_, words) | Self::Unknown(words) => words.clone(),
+            Self::Number(value, _) => value.to_string(),
+            Self::Unit(_) | Self::When(_) | Self::Break => String::new(),
+        }
+    }
 }
 
 impl Lexed {

@@ -13,7 +13,7 @@ use self::{
     clause::Clause,
     lexer::{Cue, Token},
 };
-use super::Section;
+use super::{Section, terms::Concept};
 use crate::{
     domain::{
         date::Period,
@@ -197,7 +197,8 @@ pub fn is_plain_lookup(question: &str) -> bool {
     let Some(lexed) = (question.len() <= 120).then(|| lexer::lex(question, NaiveDate::MAX).ok()).flatten() else {
         return false;
     };
-    let is_test = |token: &Token| matches!(token, Token::Named(concepts, _) if concepts.iter().all(|concept| concept.family() == super::terms::Family::Tests));
+    // "Potassium" also names a class of supplement, but "lithium" a medicine.
+    let is_test = |token: &Token| matches!(token, Token::Named([Concept::Test(_) | Concept::Panel(_), rest @ ..], _) if rest.iter().all(|other| matches!(other, Concept::Class(_))));
     let has =
         |wanted: &[Cue]| lexed.tokens.iter().any(|token| matches!(token, Token::Cue(cue, _) if wanted.contains(cue)));
     let subjects = [Cue::Allergies, Cue::ProblemList, Cue::Immunizations, Cue::Visits];

@@ -12,7 +12,7 @@ use crate::{
     data_table,
     domain::{
         embedded::built_in,
-        text::{Lexicon, words},
+        text::{Lexicon, push_new, words},
     },
 };
 
@@ -78,6 +78,10 @@ impl Concept {
                 let classes = TERMS.medicines[row].classes().filter_map(|id| TERMS.by_id(Family::Medicines, id));
                 std::iter::once(self).chain(classes).collect()
             }
+            Self::Procedure(row) => {
+                let broader = TERMS.procedures[row].broader.iter().filter_map(|id| TERMS.by_id(Family::Procedures, id));
+                std::iter::once(self).chain(broader).collect()
+            }
             _ => {
                 let broader = |concept: &Self| TERMS.by_id(Family::Conditions, concept.condition()?.broader.as_ref()?);
                 std::iter::successors(Some(self), broader).take(8).collect()
@@ -98,6 +102,8 @@ pub struct Terms {
     /// Every name of every table.
     pub lexicon: Lexicon<Concept>,
     lexicons: [Lexicon<Concept>; 5],
+    /// Names for medicines that count only in a question: "losartan potassium" is no potassium supplement.
+    asked_as: Lexicon<Concept>,
     ids: [HashMap<String, Concept>; 5],
     /// LOINC, RxNorm, SNOMED CT and CVX codes, by the family that uses them.
     codes: [HashMap<String, Vec<Concept>>; 5],
@@ -124,6 +130,7 @@ impl Terms {
             units: units::Table::load(),
             lexicon: Lexicon::default(),
             lexicons: Default::default(),
+            asked_as: Lexicon::default(),
             ids: Default::default(),
             codes: Default::default(),
         };
@@ -137,6 +144,12 @@ impl Terms {
             for name in names.iter().chain([&label]) {
                 terms.lexicon.add(name, concept);
                 terms.lexicons[family].add(name, concept);
+            }
+        }
+        for (row, class) in terms.classes.iter().enumerate() {
+            for name in &class.asked_as {
+                terms.lexicon.add(name, Concept::Class(row));
+                terms.asked_as.add(name, Concept::Class(row));
             }
         }
         terms
@@ -195,12 +208,40 @@ impl Terms {
 
     /// What a whole text names: one concept, or each ingredient of a combination's brand.
     pub fn by_name(&self, family: Family, name: &str) -> &[Concept] {
-        self.lexicons[family as usize].exactly(&words(name))
+        let name = words(name);
+        match self.lexicons[family as usize].exactly(&name) {
+            [] if family == Family::Medicines => self.asked_as.exactly(&name),
+            concepts => concepts,
+        }
+    }
+
+    /// The classes that a SNOMED CT or ICD-10-CM code states an allergy to.
+    pub fn allergens(&self, code: &str) -> impl Iterator<Item = Concept> {
+        let rows = self.classes.iter().enumerate();
+        rows.filter(move |(_, class)| class.allergy_codes.iter().any(|known| known == code))
+            .map(|(row, _)| Concept::Class(row))
     }
 
     /// Everything of one family that is named anywhere in `words`.
     pub fn named_in(&self, family: Family, words: &[String]) -> Vec<Concept> {
-        self.lexicons[family as usize].scan(words).into_iter().copied().collect()
+        let lexicon = &self.lexicons[family as usize];
+        let is_side = |word: &String| ["left", "right", "bilateral"].contains(&word.as_str());
+        let mut named: Vec<Concept> = lexicon.scan(words).into_iter().copied().collect();
+        // A side may part the words of a name: "x-ray of left hand".
+        if words.iter().any(is_side) {
+            let sideless: Vec<String> = words.iter().filter(|word| !is_side(word)).cloned().collect();
+            lexicon.scan(&sideless).into_iter().for_each(|concept| push_new(&mut named, *concept));
+        }
+        named
+    }
+
+    /// The supplement that a label such as "Vitamin D 1000 units" is, where it names no ingredient.
+    pub fn supplement(&self, label: &[String]) -> &[Concept] {
+        let is_strength = |word: &String| word.starts_with(char::is_numeric);
+        self.asked_as
+            .longest(label)
+            .filter(|(length, _)| label.get(*length).is_none_or(is_strength))
+            .map_or(&[], |(_, classes)| classes)
     }
 
     /// The words with each term and number replaced by its kind, and the concepts that were named.
@@ -236,6 +277,8 @@ mod tests {
         assert!(TERMS.tests.len() >= 120 && TERMS.medicines.len() >= 300 && TERMS.conditions.len() >= 100);
         let resolves = |family, id: &str| assert!(TERMS.by_id(family, id).is_some(), "{id}");
         TERMS.panels.iter().flat_map(|panel| &panel.tests).for_each(|id| resolves(Family::Tests, id));
+        TERMS.tests.iter().flat_map(|test| &test.related).for_each(|id| resolves(Family::Tests, id));
+        TERMS.procedures.iter().flat_map(|row| &row.broader).for_each(|id| resolves(Family::Procedures, id));
         TERMS.medicines.iter().flat_map(Medicine::classes).for_each(|id| resolves(Family::Medicines, id));
         for condition in &TERMS.conditions {
             condition.tests.iter().for_each(|id| resolves(Family::Tests, id));

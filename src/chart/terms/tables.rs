@@ -33,6 +33,10 @@ pub struct Test {
     pub convert: HashMap<String, (f64, f64)>,
     #[serde(default)]
     pub parts: Vec<String>,
+    #[serde(default)]
+    pub related: Vec<String>,
+    #[serde(default)]
+    pub near_units: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +64,10 @@ pub struct Class {
     pub names: Vec<String>,
     #[serde(default)]
     pub allergy_group: bool,
+    #[serde(default)]
+    pub asked_as: Vec<String>,
+    #[serde(default)]
+    pub allergy_codes: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -91,6 +99,8 @@ pub struct Group {
     pub names: Vec<String>,
     #[serde(default)]
     pub cvx: Vec<String>,
+    #[serde(default)]
+    pub broader: Vec<String>,
 }
 
 fn list(cell: &str) -> impl Iterator<Item = &str> {

@@ -4,7 +4,10 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Deserialize;
 
-use super::{Lens, results::newest};
+use super::{
+    Lens,
+    results::{newest, resembling},
+};
 use crate::{
     chart::{
         describe,
@@ -40,6 +43,8 @@ struct Rule {
 enum Term {
     Medicine { medicine: Vec<String> },
     TwoOf { two_of: String },
+    SameIngredient { same_ingredient: bool },
+    Allergy { allergy: Vec<String> },
     Condition { condition: Vec<String> },
     Result { result: String, below: Option<f64>, above: Option<f64> },
     Overdue { overdue: String, months: u32 },
@@ -88,8 +93,32 @@ impl Inputs<'_> {
         self.shelf(section).into_iter().flat_map(Shelf::current)
     }
 
-    fn latest(&self, id: &str) -> Option<Vec<&Entry>> {
-        Some(newest(self.shelf(Section::Results)?, &Series::known(id)?))
+    /// Each with what it is to. Some are kept on the problem list.
+    fn allergies(&self) -> impl Iterator<Item = (&Entry, &[Concept])> {
+        let listed = self.current(Section::Allergies).map(|entry| (entry, entry.concepts.as_slice()));
+        listed.chain(self.current(Section::Conditions).filter_map(|entry| match &entry.kind {
+            EntryKind::AllergyTo(allergens) => Some((entry, allergens.as_slice())),
+            _ => None,
+        }))
+    }
+
+    /// Names any newer result that may be this test under a code that we do not know.
+    fn note_resembling(&self, id: &str, latest: &[&Entry], unchecked: &mut Vec<String>) {
+        let others =
+            self.shelf(Section::Results).zip(Series::known(id)).map(|(shelf, series)| resembling(shelf, &series));
+        for other in others
+            .into_iter()
+            .flatten()
+            .filter(|other| latest.iter().all(|known| other.fact.millis() > known.fact.millis()))
+        {
+            push_new(unchecked, format!("{} (under a code that the rules do not know)", escape(&other.fact.label)));
+        }
+    }
+
+    fn latest(&self, id: &str, unchecked: &mut Vec<String>) -> Option<Vec<&Entry>> {
+        let latest = newest(self.shelf(Section::Results)?, &Series::known(id)?);
+        self.note_resembling(id, &latest, unchecked);
+        Some(latest)
     }
 
     /// The entries that make a term hold, or none if it does not. `so_far` are those of the rule's earlier terms.
@@ -116,13 +145,39 @@ impl Inputs<'_> {
                     .for_each(|one| push_new(&mut distinct, one));
                 (distinct.len() > 1 && found.len() > 1).then_some(found)
             }
+            Term::SameIngredient { same_ingredient } => {
+                // An order and the patient's report of taking it are one medicine.
+                let is_twin = |a: &Entry, b: &Entry| {
+                    !std::ptr::eq(a, b)
+                        && a.fact.resource_type() == b.fact.resource_type()
+                        && ingredients(a).any(|one| b.concepts.contains(&one))
+                };
+                some(
+                    medicines
+                        .clone()
+                        .filter(|entry| *same_ingredient && medicines.clone().any(|other| is_twin(entry, other)))
+                        .collect(),
+                )
+            }
+            Term::Allergy { allergy } => {
+                let is_named = |allergen: &Concept| allergy.iter().any(|id| id == allergen.id());
+                some(
+                    self.allergies()
+                        .filter(|(_, allergens)| allergens.iter().any(is_named))
+                        .map(|(entry, _)| entry)
+                        .collect(),
+                )
+            }
             Term::Condition { condition } => {
                 some(self.current(Section::Conditions).filter(|entry| is_any(entry, condition)).collect())
             }
             Term::Result { result, below, above } => some(
-                self.latest(result)?.into_iter().filter(|entry| crosses(entry, *below, *above, unchecked)).collect(),
+                self.latest(result, unchecked)?
+                    .into_iter()
+                    .filter(|entry| crosses(entry, *below, *above, unchecked))
+                    .collect(),
             ),
-            Term::Overdue { overdue, months } => self.latest(overdue).filter(|latest| {
+            Term::Overdue { overdue, months } => self.latest(overdue, unchecked).filter(|latest| {
                 let is_recent = |entry: &&Entry| {
                     entry.fact.date.as_ref().is_some_and(|date| !date.is_older_than(*months, self.lens.today))
                 };
@@ -136,10 +191,10 @@ impl Inputs<'_> {
                     if let Concept::Class(row) = concept { TERMS.classes[*row].allergy_group } else { true }
                 };
                 let mut found = Vec::new();
-                for allergy in self.current(Section::Allergies).filter(|_| *allergy_match) {
+                for (allergy, allergens) in self.allergies().filter(|_| *allergy_match) {
                     let matching = medicines
                         .clone()
-                        .filter(|entry| allergy.concepts.iter().filter(counts).any(|one| entry.concepts.contains(one)));
+                        .filter(|entry| allergens.iter().filter(counts).any(|one| entry.concepts.contains(one)));
                     found.extend(matching.flat_map(|medicine| [medicine, allergy]));
                 }
                 some(found)
@@ -170,8 +225,10 @@ impl Inputs<'_> {
 
 fn crosses(entry: &Entry, below: Option<f64>, above: Option<f64>, unchecked: &mut Vec<String>) -> bool {
     let test = entry.concepts.first().and_then(|test| test.test());
-    let comparable =
-        test.is_some_and(|test| entry.fact.unit == test.unit || entry.fact.unit.is_none() && test.convert.is_empty());
+    let comparable = test.is_some_and(|test| {
+        entry.fact.unit == test.unit
+            || entry.fact.unit.as_ref().map_or(test.convert.is_empty(), |unit| test.near_units.contains(unit))
+    });
     let Some(value) = entry.fact.value.filter(|_| comparable) else {
         push_new(unchecked, format!("{} (not a number in a unit that the rules use)", escape(&entry.fact.label)));
         return false;
@@ -179,7 +236,14 @@ fn crosses(entry: &Entry, below: Option<f64>, above: Option<f64>, unchecked: &mu
     let sign = entry.fact.comparator.as_deref().unwrap_or_default();
     let is_below =
         below.is_some_and(|limit| !sign.starts_with('>') && (value < limit || sign == "<" && value == limit));
-    is_below || above.is_some_and(|limit| !sign.starts_with('<') && (value > limit || sign == ">" && value == limit))
+    let is_above =
+        above.is_some_and(|limit| !sign.starts_with('<') && (value > limit || sign == ">" && value == limit));
+    // "<60" may or may not be under 45.
+    let is_open = below.is_some() && sign.starts_with('<') || above.is_some() && sign.starts_with('>');
+    if is_open && !is_below && !is_above {
+        push_new(unchecked, format!("{} (not an exact number)", escape(&entry.fact.label)));
+    }
+    is_below || is_above
 }
 
 pub fn review(inputs: &Inputs) -> ToolResult {
@@ -236,13 +300,15 @@ mod tests {
             );
             for term in &rule.when {
                 let (family, ids) = match term {
-                    Term::Medicine { medicine } => (Family::Medicines, medicine.as_slice()),
+                    Term::Medicine { medicine: ids } | Term::Allergy { allergy: ids } => {
+                        (Family::Medicines, ids.as_slice())
+                    }
                     Term::TwoOf { two_of } => (Family::Medicines, std::slice::from_ref(two_of)),
                     Term::Condition { condition } => (Family::Conditions, condition.as_slice()),
                     Term::Result { result: id, .. } | Term::Overdue { overdue: id, .. } => {
                         (Family::Tests, std::slice::from_ref(id))
                     }
-                    Term::Age { .. } | Term::AllergyMatch { .. } => continue,
+                    Term::Age { .. } | Term::AllergyMatch { .. } | Term::SameIngredient { .. } => continue,
                 };
                 ids.iter().for_each(|id| assert!(TERMS.by_id(family, id).is_some(), "{}: {id}", rule.title));
             }

@@ -6,13 +6,15 @@ use crate::{
         describe,
         entry::{Entry, EntryKind, Name, Standing},
         shelf::{Section, Shelf},
+        terms::Concept,
     },
     domain::{
         fact::{Fact, NoteKind, Status, ToolResult},
         markdown::escape,
         patient::Patient,
-        text::counted,
+        text::{counted, push_new},
     },
+    regex,
 };
 
 const MOST_MENTIONED: usize = 20;
@@ -32,7 +34,9 @@ fn current(shelf: &Shelf, lens: &Lens) -> ToolResult {
 
 pub fn active(shelf: &Shelf, lens: &Lens) -> ToolResult {
     let mut result = current(shelf, lens);
-    mention(&mut result, "Not counted as active", with_standing(shelf, Standing::Uncertain));
+    let is_proposed = |entry: &&Entry| entry.fact.status == "proposed only";
+    let proposed = with_standing(shelf, Standing::Negated).filter(is_proposed);
+    mention(&mut result, "Not counted as active", with_standing(shelf, Standing::Uncertain).chain(proposed));
     result
 }
 
@@ -41,8 +45,11 @@ pub fn allergies(shelf: &Shelf, lens: &Lens) -> ToolResult {
     for statement in
         with_standing(shelf, Standing::NoneKnown).filter(|_| result.status == Status::Found).collect::<Vec<_>>()
     {
-        let compatible = statement.kind == EntryKind::OnlyAboutMedicines
-            && shelf.current().all(|entry| entry.kind == EntryKind::NotAboutMedicines);
+        let compatible = shelf.current().all(|entry| match statement.kind {
+            EntryKind::OnlyAboutMedicines => entry.kind == EntryKind::NotAboutMedicines,
+            EntryKind::NotAboutMedicines => !entry.concepts.is_empty(),
+            _ => false,
+        });
         let said = format!("The chart also says “{}”", escape(&statement.fact.label));
         match compatible {
             true => result.note(NoteKind::Info, format!("{said}.")),
@@ -51,6 +58,13 @@ pub fn allergies(shelf: &Shelf, lens: &Lens) -> ToolResult {
                 format!("{said}, which conflicts with this list. The recorded allergies stand."),
             ),
         }
+    }
+    let statements = || with_standing(shelf, Standing::NoneKnown);
+    if result.status == Status::NoneKnown && statements().all(|entry| entry.kind == EntryKind::NotAboutMedicines) {
+        result.note(
+            NoteKind::LeftOut,
+            "That says nothing about medicines. Whether there is a drug allergy is not recorded.",
+        );
     }
     let former = shelf.entries().filter(|entry| matches!(entry.standing, Standing::Past | Standing::Negated)).count();
     if former > 0 {
@@ -62,6 +76,13 @@ pub fn allergies(shelf: &Shelf, lens: &Lens) -> ToolResult {
     result
 }
 
+/// Some charts keep a drug allergy on the problem list alone.
+pub fn add_allergies_among_problems(allergies: &Shelf, problems: &Shelf, result: &mut ToolResult) {
+    let is_listed = |allergen: &Concept| allergies.current().any(|allergy| allergy.concepts.contains(allergen));
+    let is_news = |entry: &&Entry| matches!(&entry.kind, EntryKind::AllergyTo(allergens) if !allergens.iter().take(1).all(is_listed));
+    mention(result, "Not on the allergy list, but on the problem list", problems.current().filter(is_news));
+}
+
 /// Everything that ever applied, newest first.
 pub fn history(shelf: &Shelf, section: Section, name: Option<&str>, limit: Option<usize>, lens: &Lens) -> ToolResult {
     let name = Name::given(section, name);
@@ -70,10 +91,13 @@ pub fn history(shelf: &Shelf, section: Section, name: Option<&str>, limit: Optio
     });
     let (negated, mut applied): (Vec<&Entry>, Vec<&Entry>) =
         named.partition(|entry| entry.standing == Standing::Negated);
+    let others: Vec<&Entry> =
+        applied.extract_if(.., |entry| name.iter().any(|name| !name.is_borne_out_by(&entry.fact))).collect();
     super::keep_first(&mut applied, limit, Fact::ties_with);
     let mut result = lens.result(applied);
-    if section == Section::Medicines && name.is_some() && result.facts.is_empty() {
-        mention_unrecognised(shelf, &mut result);
+    mention(&mut result, "On record, but not as being of that side or stage", others.into_iter());
+    if name.is_some() && result.facts.is_empty() {
+        mention_unrecognised(shelf, section, &mut result);
     }
     match name {
         Some(_) => mention(&mut result, "On record, but not counted", negated.into_iter()),
@@ -87,14 +111,25 @@ pub fn history(shelf: &Shelf, section: Section, name: Option<&str>, limit: Optio
 }
 
 /// "Not on warfarin" cannot be said without saying that some medicine was not recognised.
-fn mention_unrecognised(shelf: &Shelf, result: &mut ToolResult) {
-    let unknown = shelf
-        .not_past()
-        .filter(|entry| entry.concepts.is_empty() && matches!(entry.standing, Standing::Current | Standing::Uncertain));
-    let unknown: Vec<String> =
-        unknown.take(MOST_MENTIONED).map(|entry| format!("“{}”", escape(&entry.fact.label))).collect();
-    if !unknown.is_empty() {
-        result.note(NoteKind::NotChecked, format!("Not recognised, and so not ruled out: {}.", unknown.join(", ")));
+fn mention_unrecognised(shelf: &Shelf, section: Section, result: &mut ToolResult) {
+    let is_wordless = |label: &str| regex!(r"^Code \S+$|ot named in the record$").is_match(label);
+    let is_unknown = |entry: &&Entry| {
+        entry.concepts.is_empty()
+            && !matches!(entry.standing, Standing::Negated | Standing::NoneKnown)
+            && (section == Section::Medicines || is_wordless(&entry.fact.label))
+    };
+    let mut labels = Vec::new();
+    for entry in shelf.entries().filter(is_unknown) {
+        if labels.len() < MOST_MENTIONED {
+            push_new(&mut labels, format!("“{}”", escape(&entry.fact.label)));
+        }
+    }
+    if !labels.is_empty() {
+        result.note(NoteKind::NotChecked, format!("Not recognised, and so not ruled out: {}.", labels.join(", ")));
+    }
+    if section == Section::Medicines {
+        result
+            .note(NoteKind::Info, "Orders and reported medicines were searched, but not what was dispensed or given.");
     }
 }
 

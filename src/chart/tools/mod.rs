@@ -28,6 +28,9 @@ pub struct Lens {
 impl Lens {
     pub fn fact(&self, entry: &Entry) -> Fact {
         let mut fact = entry.fact.clone();
+        if fact.date.as_ref().is_some_and(|date| date.is_after(self.today)) {
+            fact.details.push("dated in the future".into());
+        }
         if entry.series.is_some() {
             fact.stale = fact.date.as_ref().is_some_and(|date| date.is_older_than(STALE_MONTHS, self.today));
             if let Some(test) =

@@ -50,6 +50,8 @@ impl Need {
         };
         let period =
             if let ToolCall::ObservationHistory(history) = call { history.period() } else { Period::default() };
+        // A side or a stage is not part of a strand's name, so the newest few may all be of another.
+        let newest = newest.filter(|_| !matches!(&about, About::Name(name) if name.is_qualified()));
         Self { about, period, newest: newest.map(|count| count.max(1)) }
     }
 

@@ -11,7 +11,7 @@ use crate::{
     },
     domain::{
         fact::{Fact, NoteKind, ToolResult},
-        text::{counted, words},
+        text::{counted, shortened, words},
     },
     regex,
 };
@@ -43,6 +43,8 @@ fn stem(word: &str) -> &str {
 /// The first few that match. One in a list keeps its heading, which may be "Denies:" or "Family history:".
 fn sentences_with(body: &str, wanted: &[Wanted]) -> Vec<String> {
     let (mut found, mut heading) = (Vec::new(), "");
+    // Notes are often wrapped at a fixed width, which can part "no evidence of" from what follows.
+    let body = regex!(r"([^\s.!?:])[ \t]*\r?\n[ \t]*([a-z])").replace_all(body, "$1 $2");
     for line in body.lines().map(str::trim) {
         for sentence in regex!(r"(?:[^.!?]|[.!?]\S)+[.!?]?").find_iter(line).map(|sentence| sentence.as_str().trim()) {
             let words = words(sentence);
@@ -50,7 +52,11 @@ fn sentences_with(body: &str, wanted: &[Wanted]) -> Vec<String> {
                 found.push(format!("{heading} {sentence}").trim().to_owned());
             }
         }
-        if line.is_empty() || line.ends_with(':') || line.starts_with('#') {
+        if line.is_empty()
+            || line.ends_with(':')
+            || line.starts_with('#')
+            || regex!(r"^[A-Z][A-Z &/]{5,40}$").is_match(line)
+        {
             heading = line.trim_start_matches(['#', ' ']);
         }
     }
@@ -69,18 +75,15 @@ pub fn search(shelf: &Shelf, query: &str, lens: &Lens) -> ToolResult {
     let (mut facts, mut seen, mut total) = (Vec::new(), HashSet::new(), 0);
     for entry in shelf.entries().filter(|_| !wanted.is_empty()) {
         let EntryKind::Document(Some(body)) = &entry.kind else { continue };
-        let mut passage = sentences_with(body, &wanted).join(" … ");
+        let passage = sentences_with(body, &wanted).join(" … ");
         // Some systems file one note twice, as a document and as a report.
         if passage.is_empty() || !seen.insert((passage.clone(), entry.fact.date.as_ref().map(|date| date.first_day())))
         {
             continue;
         }
         total += 1;
-        if passage.len() > LONGEST_PASSAGE {
-            passage = format!("{} …", &passage[..passage.floor_char_boundary(LONGEST_PASSAGE)]);
-        }
         if facts.len() < MOST_PASSAGES {
-            facts.push(Fact { text: Some(passage), untrusted: true, ..lens.fact(entry) });
+            facts.push(Fact { text: Some(shortened(&passage, LONGEST_PASSAGE)), untrusted: true, ..lens.fact(entry) });
         }
     }
     let mut result = ToolResult { total: Some(total), ..ToolResult::of(facts) };

@@ -9,12 +9,15 @@ use crate::{
         terms::{Concept, Family, TERMS},
     },
     domain::{
+        date::{ClinicalDate, Period},
         fact::{Fact, NoteKind, ToolResult},
         markdown::escape,
         text::{counted, join_list, words},
         tool::{History, Order, WhichTest},
     },
 };
+
+const MOST_MENTIONED: usize = 5;
 
 /// A test of our tables; a panel's tests; or else whatever this chart labels so.
 pub fn series_named(shelf: &Shelf, name: &str) -> Vec<Series> {
@@ -78,12 +81,18 @@ pub fn latest(shelf: &Shelf, test: &WhichTest, lens: &Lens) -> ToolResult {
     for series in &asked {
         let has_dated = shelf.results(series).next().is_some_and(|entry| entry.fact.date.is_some());
         let undated = shelf.results(series).rev().take_while(|entry| has_dated && entry.fact.date.is_none()).count();
-        if undated > 0 {
-            result.note(NoteKind::LeftOut, format!("The chart also has {} with no date.", counted(undated, "result")));
-        }
+        mention_undated(undated, &mut result);
+        let found = newest(shelf, series).first().map(|entry| entry.fact.millis());
+        mention_akin(shelf, series, &asked, |other| found.is_none_or(|found| other.fact.millis() > found), &mut result);
     }
     mention_similar(shelf, test.name.as_deref(), &asked, &mut result);
     result
+}
+
+fn mention_undated(count: usize, result: &mut ToolResult) {
+    if count > 0 {
+        result.note(NoteKind::LeftOut, format!("The chart also has {} with no date.", counted(count, "result")));
+    }
 }
 
 pub fn latest_of_each(shelf: &Shelf, lens: &Lens) -> ToolResult {
@@ -103,7 +112,8 @@ fn latest_of(shelf: &Shelf, asked: &[Series], lens: &Lens) -> ToolResult {
         note_conflict(group, &mut result);
         let is_newer = |entry: &&Entry| group.first().is_none_or(|usable| !entry.fact.ties_with(&usable.fact));
         if let Some(empty) = shelf.results(series).next().filter(|entry| !entry.fact.has_value()).filter(is_newer) {
-            let (name, when) = (escape(describe::test_name(&empty.fact)), describe::when(&empty.fact));
+            let name = escape(describe::test_name(&empty.fact));
+            let when = describe::when(&empty.fact) + &describe::in_brackets(describe::remarks(&empty.fact));
             let newer = if group.is_empty() { "An" } else { "A newer" };
             result.note(NoteKind::NewerWithoutValue, format!("{newer} entry for {name} {when} has no value."));
         }
@@ -122,15 +132,51 @@ fn note_conflict(tied: &[&Entry], result: &mut ToolResult) {
     }
 }
 
+/// The newest entry of each series that may be the same test under a code that we do not know.
+pub fn resembling<'a>(shelf: &'a Shelf, series: &Series) -> Vec<&'a Entry> {
+    let Series::Known(test) = series else { return Vec::new() };
+    let others = shelf.all_series().filter(|other| !matches!(other, Series::Known(_)));
+    others
+        .filter_map(|other| shelf.results(other).next())
+        .filter(|entry| entry.kind == EntryKind::Resembles(*test))
+        .collect()
+}
+
+/// So that an answer never hides that a like or related test has a result that `matters`.
+fn mention_akin(
+    shelf: &Shelf,
+    series: &Series,
+    asked: &[Series],
+    matters: impl Fn(&Entry) -> bool,
+    result: &mut ToolResult,
+) {
+    let Series::Known(test) = series else { return };
+    let related = test.test().into_iter().flat_map(|test| &test.related).filter_map(|id| Series::known(id));
+    let related = related.filter(|other| !asked.contains(other)).filter_map(|other| shelf.results(&other).next());
+    for other in related.chain(resembling(shelf, series)).filter(|other| matters(other)).take(MOST_MENTIONED) {
+        let (name, when) = (escape(describe::test_name(&other.fact)), describe::when(&other.fact));
+        match other.fact.test {
+            Some(_) => {
+                result.note(NoteKind::Info, format!("The chart also has {name}, a different test, last {when}."))
+            }
+            None => result.note(
+                NoteKind::LeftOut,
+                format!("Not counted, since it is coded differently: “{name}”, last {when}. Ask for it by that name."),
+            ),
+        }
+    }
+}
+
 /// So that "none" for blood glucose does not hide a result that is filed under a code we do not know.
 fn mention_similar(shelf: &Shelf, name: Option<&str>, asked: &[Series], result: &mut ToolResult) {
     let Some(name) = name.filter(|_| result.facts.is_empty()) else { return };
     let others = labelled(shelf, name)
         .into_iter()
-        .filter(|series| !asked.contains(series) && !matches!(series, Series::Known(_)));
+        .filter(|series| !asked.contains(series) && !matches!(series, Series::Known(_)))
+        .filter(|series| !shelf.results(series).take(1).any(|entry| matches!(entry.kind, EntryKind::Resembles(_))));
     let labels: Vec<String> = others
         .filter_map(|series| Some(format!("“{}”", escape(&shelf.results(&series).next()?.fact.label))))
-        .take(5)
+        .take(MOST_MENTIONED)
         .collect();
     if !labels.is_empty() {
         result.note(NoteKind::LeftOut, format!("Under other codes the chart has {}.", join_list(&labels)));
@@ -145,6 +191,7 @@ pub fn history(shelf: &Shelf, query: &History, lens: &Lens) -> ToolResult {
     if asked.len() > 1 {
         entries.sort_by_key(|entry| std::cmp::Reverse(entry.fact.millis()));
     }
+    let mut unranked = Vec::new();
     let (total, by_value) = (entries.len(), matches!(query.order, Order::Highest | Order::Lowest));
     match query.order {
         Order::Newest => {}
@@ -152,9 +199,8 @@ pub fn history(shelf: &Shelf, query: &History, lens: &Lens) -> ToolResult {
             let dated = entries.partition_point(|entry| entry.fact.date.is_some());
             entries[..dated].reverse();
         }
-        Order::Highest | Order::Lowest => rank(&mut entries, query.order),
+        Order::Highest | Order::Lowest => unranked = rank(&mut entries, query.order),
     }
-    let unranked = total - entries.len();
     let ties = |a: &Fact, b: &Fact| if by_value { a.magnitude() == b.magnitude() } else { a.ties_with(b) };
     let last = super::keep_first(&mut entries, query.limit, ties);
     // Past the newest few the chart may not have been read, so nothing there is counted.
@@ -164,11 +210,21 @@ pub fn history(shelf: &Shelf, query: &History, lens: &Lens) -> ToolResult {
     if !by_value {
         entries.chunk_by(|a, b| a.fact.ties_with(&b.fact)).take(50).for_each(|tied| note_conflict(tied, &mut result));
     }
-    if unranked > 0 {
-        result.note(
-            NoteKind::LeftOut,
-            format!("{} could not be ranked: not a number, or in another unit.", counted(unranked, "result")),
-        );
+    if !unranked.is_empty() {
+        let facts: Vec<Fact> = unranked.iter().take(MOST_MENTIONED).map(|entry| lens.fact(entry)).collect();
+        result.note(NoteKind::LeftOut, describe::uncompared(unranked.len(), &facts));
+    }
+    if !period.is_open() {
+        let undated =
+            asked.iter().flat_map(|series| shelf.results(series).rev().take_while(|entry| entry.fact.date.is_none()));
+        mention_undated(undated.count(), &mut result);
+    }
+    for series in &asked {
+        let since = oldest.map_or(Period { to: None, ..period }, |oldest| Period {
+            from: oldest.fact.date.as_ref().map(ClinicalDate::first_day),
+            to: None,
+        });
+        mention_akin(shelf, series, &asked, |other| since.contains(other.fact.date.as_ref()), &mut result);
     }
     if !empty.is_empty() {
         result.note(NoteKind::LeftOut, format!("{} had no value.", counted(empty.len(), "entry")));
@@ -177,14 +233,16 @@ pub fn history(shelf: &Shelf, query: &History, lens: &Lens) -> ToolResult {
     result
 }
 
-/// Only numbers in one unit can be compared, and the newest result's is taken.
-fn rank(entries: &mut Vec<&Entry>, order: Order) {
+/// Only numbers in one unit can be compared. Returns the rest.
+fn rank<'a>(entries: &mut Vec<&'a Entry>, order: Order) -> Vec<&'a Entry> {
     let has_whole = entries.iter().any(|entry| !is_diastolic(entry));
-    entries.retain(|entry| entry.fact.magnitude().is_some() && !(has_whole && is_diastolic(entry)));
-    let unit = entries.first().and_then(|entry| entry.fact.magnitude_unit());
-    entries.retain(|entry| entry.fact.magnitude_unit() == unit);
+    entries.retain(|entry| !(has_whole && is_diastolic(entry)));
+    let unit = describe::usual_unit(entries.iter().map(|entry| &entry.fact));
+    let is_odd = |entry: &mut &Entry| entry.fact.magnitude().is_none() || entry.fact.magnitude_unit() != unit;
+    let rest = entries.extract_if(.., is_odd).collect();
     let sign = if order == Order::Highest { -1.0 } else { 1.0 };
     entries.sort_by(|a, b| {
         (sign * a.fact.magnitude().unwrap_or_default()).total_cmp(&(sign * b.fact.magnitude().unwrap_or_default()))
     });
+    rest
 }

@@ -3,7 +3,7 @@
 use super::lookup::subject;
 use crate::{
     chart::{
-        Reader, describe,
+        Name, Reader, describe,
         digest::NO_ALLERGIES,
         question::{Filter, Pick, Query, Topic},
         terms::{Concept, Family, TERMS},
@@ -49,11 +49,21 @@ pub async fn with_status(reader: &mut Reader<'_>, query: &Query, period: Period)
     let mut result =
         if reads_past { reader.named(history, query.name.as_deref()).await? } else { reader.try_call(active).await? };
     if let Some(name) = query.name.as_ref().filter(|_| !reads_past) {
-        result
-            .facts
-            .retain(|fact| is_called(fact, if is_medicine { Family::Medicines } else { Family::Conditions }, name));
+        let family = if is_medicine { Family::Medicines } else { Family::Conditions };
+        let name = Name::new(Some(family), name);
+        result.facts.retain(|fact| name.fits(family, fact));
     }
-    result.facts.retain(|fact| period.is_open() || is_in_period(fact, query.filter.as_ref(), period));
+    let is_outside = |fact: &mut Fact| !period.is_open() && !is_in_period(fact, query.filter.as_ref(), period);
+    let mut open_ended: Vec<Fact> = result.facts.extract_if(.., is_outside).collect();
+    open_ended.retain(|fact| query.filter != Some(Filter::Started) && may_reach(fact, period));
+    if !open_ended.is_empty() {
+        let lead = "These began earlier and have ended, but the record does not say when, so they may belong here";
+        result.note(NoteKind::LeftOut, format!("{lead}:\n\n{}", list(&open_ended, MOST_PAST)));
+    } else if query.filter == Some(Filter::Ended)
+        && result.facts.iter().any(|fact| has_ended(fact) && fact.end.is_none())
+    {
+        result.note(NoteKind::Info, "Where no end date is shown, none is recorded.");
+    }
     if is_medicine && (query.wants_reason || query.purpose.is_some()) {
         with_reasons(reader, &mut result, query.purpose.as_deref()).await?;
     }
@@ -128,7 +138,14 @@ pub async fn with_status(reader: &mut Reader<'_>, query: &Query, period: Period)
     Ok(Answer::answered(parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n") + &describe::notes(&result)))
 }
 
-/// One that has ended on an unknown day is taken to have been in force only when it began.
+/// It has ended on an unknown day, which may have been in the period or after it.
+fn may_reach(fact: &Fact, period: Period) -> bool {
+    has_ended(fact)
+        && fact.end.is_none()
+        && (fact.date.is_none() || Period { from: None, ..period }.contains(fact.date.as_ref()))
+}
+
+/// Whether it surely was: one that has ended on an unknown day is known to have been in force only when it began.
 fn is_in_period(fact: &Fact, filter: Option<&Filter>, period: Period) -> bool {
     let (began, ended) = (period.contains(fact.date.as_ref()), period.contains(fact.end.as_deref()));
     let began_by_then = Period { from: None, ..period }.contains(fact.date.as_ref());
@@ -141,15 +158,13 @@ fn is_in_period(fact: &Fact, filter: Option<&Filter>, period: Period) -> bool {
     }
 }
 
-fn is_called(fact: &Fact, family: Family, name: &str) -> bool {
-    let substance = fact.details.iter().filter(|_| fact.resource_type() == "AllergyIntolerance");
-    let fact = &Fact {
-        label: substance.fold(fact.label.clone(), |label, detail| format!("{label} {detail}")),
-        ..Fact::default()
-    };
-    let (concepts, label) = (describe::concepts(family, fact), words(&fact.label));
-    TERMS.by_name(family, name).iter().any(|concept| concepts.contains(concept))
-        || words(name).iter().all(|word| label.contains(word))
+/// An allergy's substance may be named in its details or, failing all else, in its comment.
+fn names_substance(allergy: &Fact, name: &str) -> bool {
+    let comment = allergy.comment.iter().filter(|_| describe::concepts(Family::Medicines, allergy).is_empty());
+    let label =
+        allergy.details.iter().chain(comment).fold(allergy.label.clone(), |label, more| format!("{label} {more}"));
+    let whole = Fact { label, ..Fact::default() };
+    [Some(Family::Medicines), None].into_iter().any(|family| Name::new(family, name).fits(Family::Medicines, &whole))
 }
 
 /// Names the condition that each order points to, and keeps only the medicines for `purpose` if one is given.
@@ -198,11 +213,8 @@ pub async fn allergies(reader: &mut Reader<'_>, query: &Query) -> Result<Answer>
                     groups.contains(class) && matches!(class, Concept::Class(row) if TERMS.classes[*row].allergy_group)
                 })
             };
-            let (matching, others): (Vec<Fact>, Vec<Fact>) = result
-                .facts
-                .iter()
-                .cloned()
-                .partition(|fact| is_called(fact, Family::Medicines, name) || shares_group(fact));
+            let (matching, others): (Vec<Fact>, Vec<Fact>) =
+                result.facts.iter().cloned().partition(|fact| names_substance(fact, name) || shares_group(fact));
             let rest = if others.is_empty() {
                 String::new()
             } else {
@@ -233,9 +245,12 @@ pub async fn events(reader: &mut Reader<'_>, query: &Query, period: Period) -> R
         _ => ("document", ToolCall::Documents),
     };
     let today = reader.today();
-    let has_happened = |fact: &Fact| fact.date.as_ref().is_none_or(|date| date.first_day().pred_opt() <= Some(today));
+    let counts = |fact: &Fact| {
+        fact.date.as_ref().is_none_or(|date| !date.is_after(today))
+            && (query.name.is_some() || !describe::is_clerical(fact))
+    };
     let few = query.pick.and_then(Pick::few).filter(|_| period.is_open());
-    let enough = |facts: &[Fact]| facts.iter().all(has_happened) && query.pick.is_some_and(|pick| pick.is_among(facts));
+    let enough = |facts: &[Fact]| facts.iter().all(counts) && query.pick.is_some_and(|pick| pick.is_among(facts));
     let mut result = reader.newest(|limit| call(Events::new(query.name.as_deref(), limit)), few, enough).await?;
     // An ECG or a scan is often filed only as its report.
     if result.status == Status::NoneRecorded
@@ -244,10 +259,16 @@ pub async fn events(reader: &mut Reader<'_>, query: &Query, period: Period) -> R
         && reader.may_call(Tool::Documents)
     {
         let reports = reader.try_call(ToolCall::Documents(Events::default())).await?.facts.into_iter();
-        result.facts =
-            reports.filter(|fact| query.name.iter().any(|name| is_called(fact, Family::Procedures, name))).collect();
+        let name = Name::new(Some(Family::Procedures), query.name.as_deref().unwrap_or_default());
+        result.facts = reports.filter(|fact| name.fits(Family::Procedures, fact)).collect();
     }
-    result.facts.retain(|fact| period.contains(fact.date.as_ref()) && has_happened(fact));
+    result.facts.retain(|fact| period.contains(fact.date.as_ref()));
+    if result.facts.extract_if(.., |fact| !counts(fact)).count() > 0 {
+        result.note(
+            NoteKind::LeftOut,
+            "Left out: what is dated in the future, or is clerical, such as a refill or a message.",
+        );
+    }
     let about =
         query.name.as_ref().map(|name| format!(" for “{}”", escape(name))).unwrap_or_default() + &period.phrase();
     let dated = &result.facts[..result.facts.partition_point(|fact| fact.date.is_some())];

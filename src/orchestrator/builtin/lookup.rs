@@ -1,6 +1,6 @@
 //! From queries to tool calls, and how the question was read.
 
-use super::{lists, results};
+use super::{filters, lists, results};
 use crate::{
     chart::{
         Reader, Section, describe,
@@ -128,20 +128,6 @@ async fn place(reader: &mut Reader<'_>, query: Query) -> Result<Query, Answer> {
     Err(Answer::declined(text).with(known))
 }
 
-/// Where a test was never done but the other of its pair was, such as NT-proBNP for BNP.
-async fn near_twin(reader: &mut Reader<'_>, query: &Query) -> Option<&'static str> {
-    let name = query.name.as_deref()?;
-    let [asked] = TERMS.by_name(Family::Tests, name) else { return None };
-    let pair = TERMS
-        .panels
-        .iter()
-        .map(|panel| &panel.tests)
-        .find(|tests| tests.len() == 2 && tests.iter().any(|id| id == asked.id()))?;
-    let twin = TERMS.by_id(Family::Tests, pair.iter().find(|id| *id != asked.id())?)?.label();
-    let mut has = async |test: &str| Some(!reader.try_call(ToolCall::latest(test)).await.ok()?.facts.is_empty());
-    (!has(name).await? && has(twin).await?).then_some(twin)
-}
-
 async fn period(reader: &mut Reader<'_>, when: Option<When>) -> Result<Option<Period>> {
     Ok(match when {
         None => Some(Period::default()),
@@ -156,18 +142,7 @@ async fn period(reader: &mut Reader<'_>, when: Option<When>) -> Result<Option<Pe
 async fn one(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<Answer> {
     let key = reader.scope.key();
     let (call, nothing) = match query.topic {
-        Topic::Results | Topic::Unknown => {
-            let answer = results::answer(reader, query, period).await?;
-            if answer.text.contains("[Observation/") {
-                return Ok(answer);
-            }
-            return Ok(match near_twin(reader, query).await {
-                Some(twin) => answer
-                    .and(Answer::answered(format!("This chart does have {}, which is a different test.", escape(twin))))
-                    .with(Some(Extra::Suggestion { prompt: format!("latest {twin}") })),
-                None => answer,
-            });
-        }
+        Topic::Results | Topic::Unknown => return results::answer(reader, query, period).await,
         Topic::Medicines | Topic::Conditions => return lists::with_status(reader, query, period).await,
         Topic::Immunizations | Topic::Procedures | Topic::Visits | Topic::Documents => {
             return lists::events(reader, query, period).await;
@@ -241,7 +216,7 @@ fn restate(query: &Query, period: Period) -> String {
         Some(Filter::Ended) => " that have ended".into(),
         Some(Filter::Ever) => " of any status".into(),
         Some(Filter::Started) => " by when they began".into(),
-        Some(filter) => results::filter_phrase(filter),
+        Some(filter) => filters::filter_phrase(filter),
         None => String::new(),
     };
     let topic = query

@@ -1,5 +1,6 @@
 //! The built-in answerer: a chart look-up, a skill or a quoted passage. What it did not understand, it says.
 
+mod filters;
 mod lists;
 mod lookup;
 mod results;

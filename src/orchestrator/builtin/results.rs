@@ -1,8 +1,9 @@
 //! Answers about results: the latest, the highest, the trend and the rest.
 
-use std::cmp::Ordering;
-
-use super::lookup::subject;
+use super::{
+    filters::{apply, filter_phrase},
+    lookup::subject,
+};
 use crate::{
     chart::{
         Reader, describe,
@@ -15,7 +16,7 @@ use crate::{
         date::{ClinicalDate, Period},
         error::Result,
         fact::{Fact, NoteKind, Status, ToolResult, moments},
-        markdown::{bullets, escape},
+        markdown::{bullets, cited_sources, escape},
         text::{capitalised, counted, push_new},
         tool::{History, Nothing, Order, ToolCall},
     },
@@ -27,19 +28,6 @@ const MOST_LISTED: usize = 400;
 const MOST_BETWEEN: usize = 6;
 const MOST_TIES: usize = 6;
 const MOST_TESTS: usize = 40;
-
-pub fn filter_phrase(filter: &Filter) -> String {
-    match filter {
-        Filter::Threshold { above, inclusive, value, unit } => {
-            let (or_at, side) = (if *inclusive { "at or " } else { "" }, if *above { "above" } else { "below" });
-            format!(" {or_at}{side} {}", describe::amount(None, *value, unit.as_deref()))
-        }
-        Filter::High => " above the recorded range".into(),
-        Filter::Low => " below the recorded range".into(),
-        Filter::InRange => " within the recorded range".into(),
-        _ => " outside the recorded range".into(),
-    }
-}
 
 fn value_filter(query: &Query) -> Option<&Filter> {
     query.filter.as_ref().filter(|filter| filter.is_on_value())
@@ -89,7 +77,7 @@ pub async fn answer(reader: &mut Reader<'_>, query: &Query, period: Period) -> R
     let mut all = Answer::answered("");
     for test in &tests {
         let part = of_one_test(reader, test, query, pick, period).await?;
-        all = if part.text.contains("[Observation/") || query.name.is_some() { all.and(part) } else { all };
+        all = if !cited_sources(&part.text).is_empty() || query.name.is_some() { all.and(part) } else { all };
     }
     Ok(if all.text.is_empty() {
         Answer::answered(format!("No such result is recorded{}.", period.phrase()))
@@ -140,52 +128,6 @@ fn capitalised_name(fact: &Fact) -> String {
     escape(&if name.chars().any(char::is_uppercase) { name.to_owned() } else { capitalised(name) })
 }
 
-/// Keeps the results that pass, and says how many could not be compared.
-fn apply(filter: &Filter, result: &mut ToolResult) {
-    let usual_unit = result.facts.first().and_then(|fact| fact.magnitude_unit().map(str::to_owned));
-    let passes = |fact: &Fact| {
-        let Filter::Threshold { above, inclusive, value, unit } = filter else {
-            let mark = fact.details.iter().find_map(|detail| detail.strip_prefix("marked "));
-            let marked = match mark {
-                Some("normal") => Some(Ordering::Equal),
-                Some(mark) if mark.contains("high") => Some(Ordering::Greater),
-                Some(mark) if mark.contains("low") => Some(Ordering::Less),
-                _ => None,
-            };
-            let place = fact.against_range().or(marked);
-            return match filter {
-                Filter::High => place.map(Ordering::is_gt),
-                Filter::Low => place.map(Ordering::is_lt),
-                Filter::InRange => place.map(Ordering::is_eq).or(mark.map(|_| false)),
-                _ => place.map(Ordering::is_ne).or(mark.map(|_| true)),
-            };
-        };
-        let limit = match (unit.as_deref().or(usual_unit.as_deref()), fact.magnitude_unit()) {
-            (asked, recorded) if asked == recorded => *value,
-            (asked, recorded) => {
-                TERMS.by_id(Family::Tests, fact.test.as_ref()?)?.test()?.converted(*value, asked?, recorded?)?
-            }
-        };
-        let beyond = (fact.magnitude()? - limit) * if *above { 1.0 } else { -1.0 };
-        match fact.comparator.as_deref().map(|sign| (sign.starts_with('>') == *above, sign.len() == 1)) {
-            None => Some(beyond > 0.0 || *inclusive && beyond == 0.0),
-            Some((true, is_strict)) => (beyond > 0.0 || beyond == 0.0 && (is_strict || *inclusive)).then_some(true),
-            Some((false, _)) => (beyond <= 0.0).then_some(false),
-        }
-    };
-    let unknown = result.facts.iter().filter(|fact| passes(fact).is_none()).count();
-    result.facts.retain(|fact| passes(fact) == Some(true));
-    if unknown > 0 {
-        result.note(
-            NoteKind::NotChecked,
-            format!("{} could not be compared: no number, no range, or another unit.", counted(unknown, "result")),
-        );
-    }
-    if let (Filter::Threshold { unit: None, .. }, Some(unit)) = (filter, usual_unit) {
-        result.note(NoteKind::Info, format!("The threshold was taken to be in {}.", escape(TERMS.show_unit(&unit))));
-    }
-}
-
 async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: Pick, period: Period) -> Result<Answer> {
     let (filter, wants_range) = (value_filter(query), query.wants_range);
     let (order, limit) = match pick {
@@ -217,8 +159,9 @@ async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: P
         result.total = Some(result.facts.len());
     }
     let (total, name) = (result.total.unwrap_or(result.facts.len()), escape(name));
+    let mut compared = total;
     if let Some(filter) = filter {
-        apply(filter, &mut result);
+        compared = apply(filter, &mut result);
         result.facts.truncate(limit.filter(|_| !matches!(pick, Pick::Previous(_))).unwrap_or(usize::MAX));
     }
     let which = format!("{}{}", filter.map(filter_phrase).unwrap_or_default(), period.phrase());
@@ -245,6 +188,9 @@ async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: P
     let text = match pick {
         _ if result.status == Status::Unavailable => describe::absence(&result, ""),
         Pick::Previous(_) if facts.is_empty() && total > 0 => format!("No earlier {name} result{which} is recorded."),
+        _ if facts.is_empty() && compared < total => format!(
+            "The chart does not show whether any {name} result was{which}: {compared} of {total} could be compared, and none of those was."
+        ),
         _ if facts.is_empty() && total > 0 => format!(
             "None of the {} for {name} qualifies as{}.",
             counted(total, "result"),
@@ -283,11 +229,12 @@ async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: P
     })
 }
 
-/// Exact numbers in the newest one's unit.
+/// Exact numbers of one test, in one unit.
 fn comparable(facts: &[Fact]) -> Vec<(&Fact, f64)> {
     let numbers =
         || facts.iter().filter(|fact| fact.comparator.is_none()).filter_map(|fact| Some((fact, fact.magnitude()?)));
-    let first = numbers().next().map(|(fact, _)| fact);
+    let unit = describe::usual_unit(facts.iter());
+    let first = numbers().map(|(fact, _)| fact).find(|fact| fact.magnitude_unit() == unit);
     numbers()
         .filter(|(fact, _)| {
             first.is_some_and(|first| fact.magnitude_unit() == first.magnitude_unit() && fact.test == first.test)

@@ -72,7 +72,7 @@ pub fn fact_list(key: &str, result: &ToolResult, nothing: &str) -> impl IntoView
         let status = (fact.status != "active").then(|| describe::status(fact));
         let reported = (fact.resource_type() == "MedicationStatement").then(|| "reported".to_owned());
         let remarks: Vec<String> =
-            status.into_iter().chain(reported).chain([describe::dates(fact)]).chain(fact.details.clone()).collect();
+            status.into_iter().chain(reported).chain([describe::dates(fact)]).chain(describe::remarks(fact)).collect();
         view! {
             <li>
                 {source_link(key, &fact.source, "", fact.label.clone(), None)}

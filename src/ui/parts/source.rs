@@ -43,7 +43,10 @@ pub fn source_view(source: &SourceView) -> impl IntoView + use<> {
             ("Until", fact.end.as_ref().map(|end| end.with_time())),
             ("Status", Some(describe::status(fact))),
             ("Reference range", describe::range(fact)),
-            ("Also recorded", Some(fact.details.join("; ")).filter(|details| !details.is_empty())),
+            (
+                "Also recorded",
+                Some(describe::remarks(fact).collect::<Vec<_>>().join("; ")).filter(|details| !details.is_empty()),
+            ),
         ];
         let row = |(index, (term, value)): (usize, (&'static str, Option<String>))| {
             let value = if index == 0 || term == "Date" {

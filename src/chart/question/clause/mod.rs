@@ -47,7 +47,7 @@ const PICKS: [Cue; 9] = [
     Cue::Trend,
     Cue::Change,
 ];
-const ABOUT_MEDICINES: [Cue; 5] = [Cue::Taking, Cue::Dose, Cue::Started, Cue::Stopped, Cue::Why];
+const ABOUT_MEDICINES: [Cue; 4] = [Cue::Dose, Cue::Started, Cue::Stopped, Cue::Why];
 
 fn topic_of(cue: Cue) -> Option<Topic> {
     Some(match cue {
@@ -164,8 +164,7 @@ impl<'a> Clause<'a> {
             | Token::When(_)
             | Token::Unit(_)
             | Token::Break => None,
-            Token::Named(_, words) | Token::Unknown(words) | Token::Cue(_, words) => Some(words.clone()),
-            Token::Number(value, _) => Some(value.to_string()),
+            token => Some(token.words()),
         });
         Some(words.collect::<Vec<_>>().join(" "))
     }
@@ -336,7 +335,10 @@ impl<'a> Clause<'a> {
         let for_condition = |topic: Topic| {
             Some(Query { purpose: Some(of(Family::Conditions)?.id().to_owned()), ..Query::about(topic, None) })
         };
-        let takes = self.0.iter().any(|token| matches!(token, Token::Cue(cue, _) if ABOUT_MEDICINES.contains(cue)))
+        // "On potassium" is about a medicine, but "potassium on the last check" is not.
+        let mut before_name = self.0.iter().take_while(|token| !matches!(token, Token::Named(..)));
+        let is_on = before_name.any(|token| matches!(token, Token::Cue(Cue::Taking, _)));
+        let takes = (is_on || self.has(Cue::Taking) && !can_be(Topic::Results) || self.has_any(&ABOUT_MEDICINES))
             && !self.has(Cue::Value);
         let topic = match topics {
             [topic] if can_be(*topic) => *topic,
