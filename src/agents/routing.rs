@@ -24,6 +24,8 @@ const MOST_PARTS: usize = 5;
 const SURE: f32 = 0.7;
 /// How like one of its own texts a prompt must be for a site's agent, which the classifier never saw.
 const SITE_AGENT_SIMILARITY: f32 = 0.6;
+/// The least probability of being for the chart reviewer at which a prompt is reworded as a look-up.
+const LEAST_LOOKUP: f32 = 0.2;
 const LEAST_SKILL_SIMILARITY: f32 = 0.5;
 
 pub struct Router {
@@ -107,13 +109,20 @@ impl Router {
         Ok(if assignments.len() > 1 { assignments } else { whole(first) })
     }
 
+    /// The probability that a prompt is for the agent with an id.
+    async fn probabilities(&self, prompt: &Prompt) -> Result<impl Fn(&str) -> f32> {
+        let (meaning, classifier) = (self.meaning(prompt).await?.clone(), self.classifier.clone());
+        let all = self.encoder.run(move |_| Ok(classifier.probabilities(&meaning.0, &meaning.1))).await?;
+        Ok(move |id: &str| self.classifier.labels.iter().position(|label| label == id).map_or(0.0, |at| all[at]))
+    }
+
+    pub async fn may_be_lookup(&self, prompt: &Prompt) -> Result<bool> {
+        Ok(self.probabilities(prompt).await?(CHART_REVIEWER) >= LEAST_LOOKUP)
+    }
+
     /// Two hops: the domain with the most probability, then the best agent within it.
     async fn best<'a>(&self, catalogue: &'a Catalogue, prompt: &Prompt) -> Result<Option<(&'a Agent, f32)>> {
-        let (meaning, classifier) = (self.meaning(prompt).await?, self.classifier.clone());
-        let (encoding, shared) = (&meaning.0, meaning.clone());
-        let probabilities = self.encoder.run(move |_| Ok(classifier.probabilities(&shared.0, &shared.1))).await?;
-        let of =
-            |id: &str| self.classifier.labels.iter().position(|label| label == id).map_or(0.0, |at| probabilities[at]);
+        let (encoding, of) = (&self.meaning(prompt).await?.0, self.probabilities(prompt).await?);
         let by_score = |a: &(&Agent, f32), b: &(&Agent, f32)| a.1.total_cmp(&b.1);
         if catalogue.all().iter().any(|agent| !agent.is_built_in) {
             let nearest =

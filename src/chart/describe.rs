@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::terms::{Concept, Family, TERMS};
+use super::terms::{Concept, Family, TERMS, Test};
 use crate::domain::{
     fact::{Component, Fact, Status, ToolResult, show_number},
     markdown::{bullets, escape},
@@ -39,9 +39,14 @@ pub fn value(fact: &Fact) -> String {
     }
 }
 
+/// The row of our tables for a result.
+pub fn test_of(fact: &Fact) -> Option<&'static Test> {
+    TERMS.by_id(Family::Tests, fact.test.as_ref()?)?.test()
+}
+
 /// Plain text: our short name for a result's test where we know it, else the record's label.
 pub fn test_name(fact: &Fact) -> &str {
-    fact.test.as_deref().and_then(|id| TERMS.by_id(Family::Tests, id)).map_or(&fact.label, |test| test.label())
+    test_of(fact).map_or(&fact.label, |test| &test.label)
 }
 
 /// The concepts of one family that a fact's label names, and everything broader.
@@ -110,8 +115,8 @@ pub fn measurement(fact: &Fact) -> String {
 /// The unit that results are compared in: one of the test's own if any has it, and otherwise the newest number's.
 pub fn usual_unit<'a>(newest_first: impl Iterator<Item = &'a Fact> + Clone) -> Option<&'a str> {
     let is_standard = |fact: &&Fact| {
-        let test = fact.test.as_ref().and_then(|id| TERMS.by_id(Family::Tests, id)?.test());
-        test.zip(fact.magnitude_unit())
+        test_of(fact)
+            .zip(fact.magnitude_unit())
             .is_some_and(|(test, unit)| test.unit.as_deref() == Some(unit) || test.convert.contains_key(unit))
     };
     let mut numbers = newest_first.filter(|fact| fact.magnitude().is_some());

@@ -198,6 +198,14 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// Like [`Self::knows`], for the text of notes.
+    pub async fn notes_mention(&mut self, words: &str) -> bool {
+        let lens = Lens { today: self.today(), units: self.charts.units };
+        self.shelf(Section::Documents)
+            .await
+            .is_ok_and(|shelf| !tools::notes::search(&shelf, words, &lens).facts.is_empty())
+    }
+
     /// A server that has failed once is not asked again in the same request.
     async fn shelf(&mut self, section: Section) -> Result<Arc<Shelf>> {
         if let Some((_, reason)) = self.failed.iter().find(|(failed, _)| *failed == section) {

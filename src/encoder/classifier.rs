@@ -74,6 +74,11 @@ pub struct Classifier {
     pub(super) sparse: Vec<f32>,
 }
 
+thread_local! {
+    /// Making one asks the processor what it supports, which is slow in a virtual machine.
+    static GEMM: GemmExecutor<f32> = GemmExecutor::new();
+}
+
 /// The sentence embedding has length 1; this brings it to the scale of the detectors' responses.
 const SENTENCE_GAIN: f32 = 4.0;
 
@@ -100,12 +105,9 @@ impl Classifier {
         );
         let states = NdTensorView::from_data([tokens, STATE], &encoding.states[..]);
         let mut responses = vec![0.0; detectors * tokens];
-        let product = GemmExecutor::<f32>::new().gemm(
-            &mut responses,
-            GemmInputA::Unpacked(states),
-            self.packed.as_ref().map_or(GemmInputB::Unpacked(by_column(&self.detectors)), GemmInputB::Packed),
-            Default::default(),
-        );
+        let weights = self.packed.as_ref().map_or(GemmInputB::Unpacked(by_column(&self.detectors)), GemmInputB::Packed);
+        let product =
+            GEMM.with(|gemm| gemm.gemm(&mut responses, GemmInputA::Unpacked(states), weights, Default::default()));
         built_in("classifier's shape", product);
         let (mut summary, mut positions) = (vec![0.0; detectors], vec![0; detectors]);
         for token in (0..tokens).filter(keep_token) {

@@ -1,6 +1,7 @@
 //! A bounded pool of threads that run the encoder, first come first served.
 
 use std::{
+    ops::Range,
     panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     sync::{Arc, Mutex, mpsc},
@@ -11,7 +12,7 @@ use rten_tensor::NdTensor;
 use rten_text::Tokenizer;
 
 use super::{
-    Encoding,
+    DIMENSIONS, Encoding,
     fetch::{MODEL, TOKENIZER},
     vocabulary::Vocabulary,
 };
@@ -82,10 +83,33 @@ fn serve(worker: &Worker, waiting: &Mutex<mpsc::Receiver<Job>>) {
 }
 
 impl Worker {
+    fn ids(&self, text: &str) -> Result<Vec<i32>> {
+        let encoded = self.tokenizer.encode(text, None).map_err(|_| Error::internal("the tokenizer failed"))?;
+        Ok(encoded.token_ids().iter().map(|id| *id as i32).collect())
+    }
+
+    /// Encodes a short folded text in one pass, and gives each of `words` its own part of the result.
+    pub fn encode_words(&self, text: &str, words: &[Range<usize>]) -> Result<Vec<Encoding>> {
+        // Piece by piece, because rten-text 0.27 counts each "##" in its offsets.
+        let (mut ids, mut done) = (self.ids("")?, 0);
+        let mut add = |end: usize| {
+            let (pieces, at) = (self.ids(&text[std::mem::replace(&mut done, end)..end])?, ids.len() - 1);
+            ids.splice(at..at, pieces[1..pieces.len() - 1].iter().copied());
+            Ok::<_, Error>(at * DIMENSIONS..(ids.len() - 1) * DIMENSIONS)
+        };
+        let places =
+            words.iter().map(|word| add(word.start).and_then(|_| add(word.end))).collect::<Result<Vec<_>>>()?;
+        add(text.len())?;
+        let layers = self.pass(ids)?;
+        Ok(places
+            .into_iter()
+            .map(|place| Encoding::of(layers.each_ref().map(|layer| layer[place.clone()].to_vec())))
+            .collect())
+    }
+
     /// Encodes all of a folded text, in several passes if it is long.
     pub fn encode(&self, text: &str) -> Result<Encoding> {
-        let encoded = self.tokenizer.encode(text, None).map_err(|_| Error::internal("the tokenizer failed"))?;
-        let ids: Vec<i32> = encoded.token_ids().iter().map(|id| *id as i32).collect();
+        let ids = self.ids(text)?;
         let [start, words @ .., end] = ids.as_slice() else {
             return Err(Error::internal("the tokenizer gave no markers"));
         };

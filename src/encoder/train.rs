@@ -1,10 +1,14 @@
 //! Training a [`Classifier`]. The same examples and settings give the same weights.
 
+use std::{collections::BTreeSet, ops::Range};
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde::Deserialize;
 
-use super::{Classifier, DIMENSIONS, Encoder, Encoding, Features, STATE, classifier::softmax, examples::Example};
+use super::{
+    Classifier, DIMENSIONS, Encoder, Encoding, Features, STATE, Worker, classifier::softmax, examples::Example,
+};
 use crate::domain::{
     error::{Error, Result},
     text::fold,
@@ -29,7 +33,30 @@ pub struct Settings {
 }
 
 /// Turns folded text into what a task's sparse half sees.
-pub type Featuriser = fn(&str) -> Features;
+#[derive(Clone, Copy)]
+pub enum Featuriser {
+    Whole(fn(&str) -> Features),
+    /// For examples whose label is one for each word, with spaces between.
+    EachWord(fn(&str) -> Vec<(Range<usize>, Features)>),
+}
+
+impl Featuriser {
+    fn features(self, text: &str) -> Vec<Features> {
+        match self {
+            Self::Whole(whole) => vec![whole(text)],
+            Self::EachWord(each) => each(text).into_iter().map(|(_, features)| features).collect(),
+        }
+    }
+
+    fn encodings(self, worker: &Worker, text: &str) -> Result<Vec<Encoding>> {
+        match self {
+            Self::Whole(_) => Ok(vec![worker.encode(text)?]),
+            Self::EachWord(each) => {
+                worker.encode_words(text, &each(text).into_iter().map(|(word, _)| word).collect::<Vec<_>>())
+            }
+        }
+    }
+}
 
 pub struct Sample {
     label: usize,
@@ -42,7 +69,12 @@ pub fn fingerprint(examples: &[Example], featurise: Featuriser, settings: &Setti
     let mut hasher = blake3::Hasher::new();
     hasher.update(format!("{settings:?}").as_bytes());
     for Example { label, text } in examples {
-        let features: Vec<u8> = featurise(&fold(text)).0.iter().flat_map(|feature| feature.to_le_bytes()).collect();
+        let features: Vec<u8> = featurise
+            .features(&fold(text))
+            .into_iter()
+            .flat_map(|features| features.0)
+            .flat_map(u32::to_le_bytes)
+            .collect();
         hasher.update(label.as_bytes()).update(text.as_bytes()).update(&features);
     }
     hasher.finalize().to_hex()[..16].to_owned()
@@ -54,14 +86,18 @@ pub async fn train(
     featurise: Featuriser,
     settings: &Settings,
 ) -> Result<Classifier> {
-    let mut labels: Vec<String> = examples.iter().map(|example| example.label.clone()).collect();
-    labels.sort();
-    labels.dedup();
-    let sample = |example: &Example| {
-        let (label, text) = (labels.partition_point(|label| *label < example.label), fold(&example.text));
-        encoder.run(move |worker| Ok(Sample { label, encoding: worker.encode(&text)?, features: featurise(&text) }))
+    let labels: BTreeSet<&str> = examples.iter().flat_map(|example| example.label.split_whitespace()).collect();
+    let labels: Vec<String> = labels.into_iter().map(str::to_owned).collect();
+    let samples_of = |example: &Example| {
+        let theirs: Vec<usize> =
+            example.label.split_whitespace().map(|theirs| labels.partition_point(|label| **label < *theirs)).collect();
+        let text = fold(&example.text);
+        encoder.run(move |worker| {
+            let parts = featurise.encodings(worker, &text)?.into_iter().zip(featurise.features(&text)).zip(theirs);
+            Ok(parts.map(|((encoding, features), label)| Sample { label, encoding, features }).collect::<Vec<_>>())
+        })
     };
-    let samples: Vec<Sample> = stream::iter(examples).map(sample).buffered(encoder.threads * 2).try_collect().await?;
+    let samples = stream::iter(examples).map(samples_of).buffered(encoder.threads * 2).try_concat().await?;
     let members = std::thread::scope(|scope| {
         let (samples, labels) = (&samples, &labels);
         let running: Vec<_> = (0..settings.members)

@@ -9,6 +9,7 @@ use crate::{
     access::{Access, smart::Registry},
     agents::{Catalogue, Router},
     audit::Journal,
+    chart::question::roles::Tagger,
     chart::{
         Charts,
         terms::{TERMS, Units},
@@ -63,6 +64,7 @@ pub struct App {
     pub catalogue: Catalogue,
     pub screen: Screen,
     pub router: Router,
+    pub tagger: Tagger,
     pub verifier: Verifier,
     pub(super) model: Option<Model>,
     pub(super) turns: Arc<Semaphore>,
@@ -115,6 +117,7 @@ impl App {
         Ok(Self {
             core: Core::open(config).await?,
             router: Router::new(encoder.clone(), &catalogue).await?,
+            tagger: Tagger::new(encoder.clone())?,
             screen: Screen::new(encoder.clone())?,
             verifier: Verifier::new(encoder)?,
             turns: Arc::new(Semaphore::new(MOST_TURNS_AT_ONCE as usize)),

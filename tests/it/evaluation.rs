@@ -92,7 +92,8 @@ async fn chart_questions() {
     let test = TestApp::with_fixtures().await;
     test.first.consent("chart-reviewer").await;
     let clinician = test.clinician().await;
-    for name in ["questions-held-out.jsonl", "questions-dev.jsonl"] {
+    let mut figures = Vec::new();
+    for name in ["questions-dev.jsonl", "questions-held-out.jsonl"] {
         let (rows, mut declined, mut wrong) = (rows(name), 0, 0);
         for row in &rows {
             let thread = test.app.create_thread(&clinician, row["patient"].as_str()).await.unwrap();
@@ -122,8 +123,9 @@ async fn chart_questions() {
             }
         }
         println!("{name}: {} right, {declined} declined, {wrong} wrong", rows.len() - declined - wrong);
-        assert!((declined + wrong) * 100 <= rows.len() * 7 && wrong * 100 <= rows.len(), "{name}");
+        figures.push([declined + wrong, wrong].map(|count| 100.0 * count as f64 / rows.len() as f64));
     }
+    assert!(figures.iter().all(|[missed, wrong]| *missed <= 7.0 && *wrong <= 1.0), "{figures:?}");
 }
 
 #[tokio::test]

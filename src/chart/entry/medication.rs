@@ -27,6 +27,12 @@ pub fn read(resource: &Resource, linked: Option<&str>, mut fact: Fact) -> Option
     let no_medicine = regex!(r"(?i)^.*\b(pen needle|syringe.needle|insulin syringe).*$|\b(non.aspirin|aspirin.free)\b");
     let wordings: Vec<_> = wordings.map(|wording| no_medicine.replace_all(wording, "")).collect();
     let mut concepts = concepts(Family::Medicines, code.codes_in(RXNORM), wordings.iter().map(AsRef::as_ref));
+    if label
+        .as_ref()
+        .is_some_and(|label| regex!(r"(?i)\b(cream|ointment|lotion|gel|topical|drops|ophthalmic)\b").is_match(label))
+    {
+        concepts.retain(|concept| !concept.id().starts_with("systemic-"));
+    }
     if concepts.is_empty() {
         concepts.extend(TERMS.supplement(&words(label.as_deref().unwrap_or_default())));
     }

@@ -1,7 +1,7 @@
 //! From a question's text to tokens.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     sync::LazyLock,
 };
 
@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::{Declined, When, spelling, time};
 use crate::{
     chart::terms::{Concept, TERMS},
-    domain::text::{Lexicon, fold, singular, split_words},
+    domain::text::{Lexicon, fold, singular, split_words, words},
     regex,
 };
 
@@ -22,7 +22,7 @@ use crate::{
 pub enum Cue {
     Medicines, Conditions, ProblemList, MedicalHistory, Allergies, Immunizations, Procedures, Visits, LastVisit, Admissions,
     EmergencyVisits, Coverage, Notes, Documents, Flags, Summary, Brief, Results, Details,
-    Latest, Previous, Second, Third, First, Highest, Lowest, Count, Average, Trend, Change, All, Ever,
+    Latest, Previous, Second, Third, First, Highest, Lowest, Worst, Best, Count, Average, Trend, Change, All, Ever,
     Above, Below, AtLeast, AtMost, Normal, Abnormal,
     Active, Taking, Stopped, Past, Started, Dose, Why, Value,
     Join, Follow, OtherPerson, Future, Plain, Filler, Lookalike,
@@ -47,12 +47,11 @@ pub struct Lexed {
     pub corrections: Vec<(String, String)>,
 }
 
+static PHRASES: LazyLock<BTreeMap<Cue, Vec<String>>> = LazyLock::new(|| crate::data_table!("questions/grammar.toml"));
+
 static GRAMMAR: LazyLock<Lexicon<Cue>> = LazyLock::new(|| {
-    let table: HashMap<Cue, Vec<String>> = crate::data_table!("questions/grammar.toml");
-    let mut table = Vec::from_iter(table);
-    table.sort();
     let mut lexicon = Lexicon::default();
-    table.iter().for_each(|(cue, phrases)| phrases.iter().for_each(|phrase| lexicon.add(phrase, *cue)));
+    PHRASES.iter().for_each(|(cue, phrases)| phrases.iter().for_each(|phrase| lexicon.add(phrase, *cue)));
     lexicon
 });
 
@@ -87,6 +86,59 @@ pub fn lex(question: &str, today: NaiveDate) -> Result<Lexed, Declined> {
     lexed.add_text(rest);
     lexed.tokens = with_whole_names(lexed.tokens);
     Ok(lexed)
+}
+
+fn tokens_of(folded: &str) -> Vec<Token> {
+    let mut lexed = Lexed { tokens: Vec::new(), corrections: Vec::new() };
+    lexed.add_words(folded);
+    lexed.tokens
+}
+
+pub fn has_cue(folded: &str, wanted: &[Cue]) -> bool {
+    GRAMMAR.scan(&words(folded)).into_iter().any(|cue| wanted.contains(cue))
+}
+
+pub fn is_filler(folded: &str) -> bool {
+    tokens_of(folded).iter().all(|token| matches!(token, Token::Cue(Cue::Plain | Cue::Filler, _)))
+}
+
+/// Words that mean `cue`: these, if the grammar reads them as that or as something more exact, or else its own.
+pub fn in_known_words(folded: &str, cue: Cue) -> &str {
+    let means_it = |theirs: Cue| match cue {
+        Cue::Conditions => [Cue::ProblemList, Cue::MedicalHistory].contains(&theirs),
+        Cue::Visits | Cue::Admissions => [Cue::LastVisit, Cue::EmergencyVisits].contains(&theirs),
+        Cue::Above => theirs == Cue::AtLeast,
+        Cue::Below => theirs == Cue::AtMost,
+        Cue::Trend => theirs == Cue::Change,
+        Cue::Previous => [Cue::Latest, Cue::Second, Cue::Third].contains(&theirs),
+        Cue::Notes => theirs == Cue::Documents,
+        Cue::Join => theirs == Cue::Follow,
+        _ => false,
+    } || theirs == cue;
+    let mut tokens = tokens_of(folded);
+    tokens.retain(|token| !matches!(token, Token::Cue(Cue::Plain | Cue::Filler, _)));
+    let is_known =
+        !tokens.is_empty() && tokens.iter().all(|token| matches!(token, Token::Cue(theirs, _) if means_it(*theirs)));
+    PHRASES.get(&cue).and_then(|phrases| phrases.first()).filter(|_| !is_known).map_or(folded, String::as_str)
+}
+
+/// What each of some singular words is part of: a cue, a name such as `<Tests>`, a number or nothing known.
+pub fn kinds(mut words: &[String]) -> Vec<String> {
+    let mut kinds = Vec::new();
+    while let Some(word) = words.first() {
+        let (cue_length, cues) = GRAMMAR.longest(words).unwrap_or((0, &[]));
+        let (name_length, concepts) = TERMS.lexicon.longest(words).unwrap_or((0, &[]));
+        let kind = match (cues.first().filter(|_| cue_length >= name_length), concepts.first()) {
+            (Some(cue), _) => format!("{cue:?}"),
+            (_, Some(concept)) => format!("<{:?}>", concept.family()),
+            _ if word.starts_with(char::is_numeric) => "number".into(),
+            _ => "unknown".into(),
+        };
+        let length = cue_length.max(name_length).max(1);
+        kinds.extend(std::iter::repeat_n(kind, length));
+        words = &words[length..];
+    }
+    kinds
 }
 
 /// Joins a side or a stage to the name beside it, and a number to the unknown word before it, so that neither is dropped.
@@ -184,7 +236,9 @@ impl Lexed {
             if let Some(stem) = short.filter(|stem| stem.len() > 1) {
                 *word = stem.to_owned();
                 typed.clone_from(word);
-            } else if let Some(known) = spelling::correct(word, &VOCABULARY) {
+            } else if let Some(known) =
+                spelling::correct(word, &VOCABULARY, |known| TERMS.lexicon.exactly(&[known.to_owned()]))
+            {
                 self.corrections.push((std::mem::replace(typed, known.to_owned()), known.to_owned()));
                 *word = known.to_owned();
             }

@@ -5,8 +5,13 @@ use std::{collections::BTreeSet, ops::Bound};
 const SHORTEST: usize = 5;
 const KEYBOARD: [&str; 3] = ["qwertyuiop", "asdfghjkl", "zxcvbnm"];
 
-/// The one known word that `word` is a slip for. A word that is itself known is never changed.
-pub fn correct<'a>(word: &str, vocabulary: &'a BTreeSet<String>) -> Option<&'a str> {
+/// The one known word that `word` is a slip for. A word that is itself known is never changed. Among several, those
+/// that have a `meaning` on their own come first, and must agree.
+pub fn correct<'a, T: PartialEq + 'static>(
+    word: &str,
+    vocabulary: &'a BTreeSet<String>,
+    meaning: impl Fn(&str) -> &'static [T],
+) -> Option<&'a str> {
     if word.len() < SHORTEST || vocabulary.contains(word) || !word.bytes().all(|letter| letter.is_ascii_lowercase()) {
         return None;
     }
@@ -19,8 +24,14 @@ pub fn correct<'a>(word: &str, vocabulary: &'a BTreeSet<String>) -> Option<&'a s
     let same_initial = vocabulary
         .range::<str, _>((Bound::Included(initial), Bound::Unbounded))
         .take_while(|known| known.starts_with(initial));
-    let mut candidates = same_initial.filter(near).filter(|known| is_slip(word, known));
-    candidates.next().filter(|_| candidates.next().is_none()).map(String::as_str)
+    let candidates: Vec<&str> =
+        same_initial.filter(near).map(String::as_str).filter(|known| is_slip(word, known)).collect();
+    let names: Vec<&str> = candidates.iter().copied().filter(|known| !meaning(known).is_empty()).collect();
+    match (candidates.as_slice(), names.as_slice()) {
+        ([only], _) => Some(only),
+        (_, [name, others @ ..]) if others.iter().all(|other| meaning(other) == meaning(name)) => Some(name),
+        _ => None,
+    }
 }
 
 /// Which letters occur. A slip changes at most two, and this is far quicker to compare than spellings.

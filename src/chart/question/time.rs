@@ -90,6 +90,8 @@ fn back(today: NaiveDate, count: Option<&str>, unit: &str) -> Option<NaiveDate> 
         word => word.parse().ok().or_else(|| Some(NUMBER_WORDS.iter().position(|known| *known == word)? as u32 + 1))?,
     };
     match unit {
+        "/12" => Some(months_before(today, count)),
+        "/52" => today.checked_sub_days(Days::new(u64::from(count) * 7)),
         "decade" => Some(months_before(today, count * 120)),
         _ if unit.starts_with('y') => Some(months_before(today, count * 12)),
         _ if unit.starts_with('m') => Some(months_before(today, count)),
@@ -104,7 +106,8 @@ pub fn find_window(text: &str, today: NaiveDate) -> Result<Option<(When, Range<u
             format!("(?:{}|{MONTH})", point_pattern()),
             format!(r"\d{{1,3}}|{}|eighteen|couple of", NUMBER_WORDS.join("|")),
         );
-        let unit = "years?|yrs?|y|months?|mos?|mths?|weeks?|wks?|days?|decade";
+        // "3/12" is three months, "2/52" two weeks and "5/7" five days.
+        let unit = "years?|yrs?|y|months?|mos?|mths?|weeks?|wks?|days?|decade|/12|/52|/7";
         [
             format!(r"\b(?:(?:between|from) )?(?P<start>{point}) ?(?:to|through|until|till|-) ?(?P<end>{point})\b"),
             format!(r"\bbetween (?P<start2>{point}) and (?P<end2>{point})\b"),
@@ -183,6 +186,7 @@ mod tests {
             ("from 1 june 2025 onwards", " since 01-Jun-2025"),
             ("last year", " from 01-Jan-2025 to 31-Dec-2025"),
             ("in the last year", " since 15-Jun-2025"),
+            ("last 6/12", " since 15-Dec-2025"),
             ("past six months", " since 15-Dec-2025"),
             ("between march and may 2024", " from 01-Mar-2024 to 31-May-2024"),
             ("2019-2021", " from 01-Jan-2019 to 31-Dec-2021"),

@@ -225,7 +225,7 @@ impl Terms {
     /// Everything of one family that is named anywhere in `words`.
     pub fn named_in(&self, family: Family, words: &[String]) -> Vec<Concept> {
         let lexicon = &self.lexicons[family as usize];
-        let is_side = |word: &String| ["left", "right", "bilateral"].contains(&word.as_str());
+        let is_side = |word: &String| ["left", "right", "bilateral", "both"].contains(&word.as_str());
         let mut named: Vec<Concept> = lexicon.scan(words).into_iter().copied().collect();
         // A side may part the words of a name: "x-ray of left hand".
         if words.iter().any(is_side) {

@@ -37,6 +37,7 @@ pub struct Test {
     pub related: Vec<String>,
     #[serde(default)]
     pub near_units: Vec<String>,
+    pub higher_is_worse: Option<bool>,
 }
 
 #[derive(Deserialize)]

@@ -3,7 +3,7 @@
 pub mod flags;
 pub mod lists;
 mod need;
-mod notes;
+pub mod notes;
 pub mod results;
 
 use chrono::NaiveDate;

@@ -4,9 +4,9 @@ use std::cmp::Ordering;
 
 use crate::{
     chart::{
-        describe,
+        describe::{self, test_of},
         question::Filter,
-        terms::{Family, TERMS, Test},
+        terms::TERMS,
     },
     domain::{
         fact::{Fact, NoteKind, ToolResult},
@@ -58,10 +58,6 @@ pub fn apply(filter: &Filter, result: &mut ToolResult) -> usize {
         result.note(NoteKind::Info, format!("The threshold was taken to be in {}.", escape(TERMS.show_unit(&unit))));
     }
     compared
-}
-
-fn test_of(fact: &Fact) -> Option<&'static Test> {
-    TERMS.by_id(Family::Tests, fact.test.as_ref()?)?.test()
 }
 
 /// The unit that results are shown in, unless the number is far more like them in another that a clinician would

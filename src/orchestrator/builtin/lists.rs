@@ -201,7 +201,7 @@ async fn with_reasons(reader: &mut Reader<'_>, result: &mut ToolResult, purpose:
     Ok(())
 }
 
-/// Asked about one substance, it still shows the rest: a near miss matters too much to hide.
+/// Asked about one substance, it still names the rest: a near miss matters too much to hide.
 pub async fn allergies(reader: &mut Reader<'_>, query: &Query) -> Result<Answer> {
     let result = reader.try_call(ToolCall::Allergies(Nothing {})).await?;
     let text = match (result.status, &query.name) {
@@ -218,7 +218,12 @@ pub async fn allergies(reader: &mut Reader<'_>, query: &Query) -> Result<Answer>
             let rest = if others.is_empty() {
                 String::new()
             } else {
-                format!("\n\nOther recorded allergies:\n\n{}", list(&others, usize::MAX))
+                let labels: Vec<String> = others.iter().map(|fact| escape(&fact.label)).collect();
+                format!(
+                    "\n\nThe allergy list {}has: {}.",
+                    if matching.is_empty() { "" } else { "also " },
+                    labels.join("; ")
+                )
             };
             match matching.is_empty() {
                 true => format!("No allergy is recorded under the name “{}”.{rest}", escape(name)),

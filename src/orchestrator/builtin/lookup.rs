@@ -71,7 +71,7 @@ fn tool_for(topic: Topic) -> Tool {
 pub async fn answer(reader: &mut Reader<'_>, reading: Reading) -> Result<Result<Answer, Answer>> {
     let mut queries = Vec::new();
     for query in reading.queries {
-        match place(reader, query).await {
+        match place(reader, query, reading.asides.is_some()).await {
             Ok(query) => queries.push(query),
             Err(declined) => return Ok(Err(declined)),
         }
@@ -91,11 +91,13 @@ pub async fn answer(reader: &mut Reader<'_>, reading: Reading) -> Result<Result<
         all.reading.push(restate(query, period));
     }
     all.reading.extend(reading.corrections.iter().map(|(typed, meant)| format!("“{typed}” as “{meant}”")));
+    all.reading.extend(reading.asides.iter().flatten().map(|aside| format!("“{aside}” as an aside")));
     Ok(Ok(Answer { queries, ..all }))
 }
 
-/// Settles a name that is in no table by what this chart has under it.
-async fn place(reader: &mut Reader<'_>, query: Query) -> Result<Query, Answer> {
+/// Settles a name that is in no table by what this chart has under it. One that `is_bare` of stray words is looked for
+/// in the notes too.
+async fn place(reader: &mut Reader<'_>, query: Query, is_bare: bool) -> Result<Query, Answer> {
     if !reader.may_call(tool_for(query.topic)) {
         return Err(Answer::declined("This agent cannot read that part of the chart. The chart reviewer can."));
     }
@@ -115,6 +117,12 @@ async fn place(reader: &mut Reader<'_>, query: Query) -> Result<Query, Answer> {
         {
             return Ok(Query { topic, ..query });
         }
+    }
+    let is_open = query.topic == Topic::Unknown
+        && !ranks
+        && !matches!(query.pick, Some(Pick::First | Pick::Previous(_) | Pick::Count));
+    if is_bare && is_open && reader.may_call(Tool::SearchNotes) && reader.notes_mention(&name).await {
+        return Ok(Query { topic: Topic::Notes, filter: None, ..query });
     }
     let known = TERMS
         .lexicon

@@ -3,10 +3,12 @@
 mod filters;
 mod lists;
 mod lookup;
+mod reading;
 mod results;
 mod skills;
 
 pub(super) use lookup::answer as look_up;
+pub(super) use reading::{is_lookup, read};
 pub(super) use skills::save_log_entry;
 
 use super::{answer::Answer, turn::Context};
@@ -18,62 +20,20 @@ use crate::{
     },
     chart::{
         Reader,
-        question::{self, Declined, Reading},
+        question::asks_meaning,
         terms::{Concept, Family, TERMS},
     },
     domain::{
         chat::Extra,
         error::Result,
         markdown::escape,
-        patient::Patient,
-        text::{capitalised, fold, join_list, words},
+        text::{capitalised, join_list, words},
     },
-    regex,
     safety::Prompt,
 };
 
 /// The chart reviewer's few pages are about the product, so only a close match may stand in for a look-up.
 const CLOSE_MATCH: f32 = 0.7;
-
-pub(super) fn read(context: &Context, text: &str) -> Result<Reading, Declined> {
-    let read = |text: &str| question::read(text, context.clinician.origin().today(), &context.memory.queries);
-    match (read(text), context.thread.scope()) {
-        (Ok(reading), Some(scope)) if reading.queries.iter().any(|query| query.name_is_unknown) => {
-            read(&without_name(text, scope.patient()))
-        }
-        (reading, _) => reading,
-    }
-}
-
-/// The open patient's own name only says "the patient". Anyone else's stays, and is not understood.
-fn without_name(text: &str, patient: &Patient) -> String {
-    let names: Vec<String> = patient
-        .names()
-        .flat_map(|name| words(name))
-        .map(|name| name.trim_end_matches(char::is_numeric).to_owned())
-        .collect();
-    let name = regex!(r"(?i)\b(?:(?:mrs?|ms|miss|mx)\.? )?(\w+)(?:['’]s?)?");
-    let is_theirs = |word: &str| {
-        words(word).iter().all(|word| names.contains(word)) && TERMS.lexicon.exactly(&words(word)).is_empty()
-    };
-    name.replace_all(
-        text,
-        |found: &regex::Captures| if is_theirs(&found[1]) { "the patient".to_owned() } else { found[0].to_owned() },
-    )
-    .into_owned()
-}
-
-/// Whether the grammar accounts for every word, and the question is not "what is metformin?".
-pub(super) fn is_lookup(context: &Context, text: &str) -> bool {
-    read(context, text).is_ok_and(|reading| reading.queries.iter().all(|query| !query.name_is_unknown))
-        && !asks_meaning(text)
-}
-
-fn asks_meaning(text: &str) -> bool {
-    let folded = fold(text);
-    let term = regex!(r"^(?:whats|what (?:is|are)|tell me about) (?:an? )?(.*?)\W*$").captures(&folded);
-    term.is_some_and(|term| !TERMS.lexicon.exactly(&words(&term[1])).is_empty())
-}
 
 pub(super) async fn answer(
     context: &Context<'_>,
@@ -87,14 +47,12 @@ pub(super) async fn answer(
     if only_looks_up
         || !agent.manifest.tools.is_empty() && agent.cued_skill(&prompt.text).is_none() && !asks_meaning(&prompt.text)
     {
-        declined = match (read(context, &prompt.text), reader.as_deref_mut()) {
-            (Ok(reading), Some(reader)) => match lookup::answer(reader, reading).await? {
+        declined = match reader.as_deref_mut() {
+            Some(reader) => match reading::look_up(context, reader, prompt).await? {
                 Ok(answer) => return Ok(answer),
-                Err(answer) => Some(answer),
+                Err(declined) => declined,
             },
-            (Ok(_), None) if is_lookup(context, &prompt.text) => Some(skills::needs_chart()),
-            (Err(declined), Some(_)) => lookup::explain(declined),
-            _ => None,
+            None => is_lookup(context, &prompt.text).then(skills::needs_chart),
         };
     }
     let answer = match context.app.router.choose(agent, prompt).await? {

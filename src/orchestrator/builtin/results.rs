@@ -35,8 +35,7 @@ fn value_filter(query: &Query) -> Option<&Filter> {
 
 fn in_wanted_unit(mut result: ToolResult, query: &Query) -> ToolResult {
     for fact in result.facts.iter_mut().filter(|_| query.unit.is_some()) {
-        let test = fact.test.as_ref().and_then(|id| TERMS.by_id(Family::Tests, id)?.test());
-        test.into_iter().for_each(|test| test.express(fact, query.unit.as_deref()));
+        describe::test_of(fact).into_iter().for_each(|test| test.express(fact, query.unit.as_deref()));
     }
     result
 }

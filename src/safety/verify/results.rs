@@ -8,24 +8,12 @@ use super::{
     tokens::{Date, Number, Token, Word, has},
 };
 use crate::{
-    chart::terms::TERMS,
+    chart::{describe, terms::TERMS},
     domain::{
         fact::Fact,
         tool::{Order, ToolCall},
     },
 };
-
-/// Tests for which "improved" has one meaning, with the direction that it is.
-const BETTER: [(&str, Ordering); 8] = [
-    ("hba1c", Ordering::Less),
-    ("ldl", Ordering::Less),
-    ("triglycerides", Ordering::Less),
-    ("creatinine", Ordering::Less),
-    ("uacr", Ordering::Less),
-    ("egfr", Ordering::Greater),
-    ("hdl", Ordering::Greater),
-    ("lvef", Ordering::Greater),
-];
 
 /// A number in the sentence, and the facts whose value it is.
 struct Value<'a> {
@@ -240,7 +228,8 @@ fn check_recency(run: &Run, values: &[Value], is_dated: bool, evidence: Evidence
 fn check_direction(run: &Run, values: &[Value]) -> Result<(), Fault> {
     let mut facts = run.facts();
     facts.sort_by_key(|fact| fact.millis());
-    let better = BETTER.iter().find(|(id, _)| facts[0].test.as_deref() == Some(*id)).map(|(_, direction)| *direction);
+    let higher_is_worse = describe::test_of(facts[0]).and_then(|test| test.higher_is_worse);
+    let better = higher_is_worse.map(|is_worse| if is_worse { Ordering::Less } else { Ordering::Greater });
     for token in &run.tokens {
         let claimed = match token {
             Token::Word(Word::Up, _) => Some(Ordering::Greater),

@@ -7,7 +7,7 @@ use super::{
     lexer::{Cue, Token},
 };
 use crate::{
-    chart::terms::{Concept, Family},
+    chart::terms::{Concept, Family, TERMS},
     regex,
 };
 
@@ -36,7 +36,9 @@ pub fn split(tokens: &[Token]) -> Vec<Clause<'_>> {
     clauses
 }
 
-const PICKS: [Cue; 9] = [
+const PICKS: [Cue; 11] = [
+    Cue::Worst,
+    Cue::Best,
     Cue::Latest,
     Cue::Previous,
     Cue::First,
@@ -340,6 +342,22 @@ impl<'a> Clause<'a> {
         let is_on = before_name.any(|token| matches!(token, Token::Cue(Cue::Taking, _)));
         let takes = (is_on || self.has(Cue::Taking) && !can_be(Topic::Results) || self.has_any(&ABOUT_MEDICINES))
             && !self.has(Cue::Value);
+        let is_for = self
+            .0
+            .iter()
+            .take_while(|token| !matches!(token, Token::Named(..)))
+            .any(|token| **token == Token::Cue(Cue::Plain, "for".into()));
+        // "What is she on for her blood pressure?" is not about the test.
+        if is_for
+            && (is_on || topics == [Topic::Medicines])
+            && !can_be(Topic::Conditions)
+            && !can_be(Topic::Medicines)
+            && can_be(Topic::Results)
+        {
+            let class = format!("{name} medicine");
+            return (!TERMS.by_name(Family::Medicines, &class).is_empty())
+                .then(|| vec![Query::about(Topic::Medicines, Some(&class))]);
+        }
         let topic = match topics {
             [topic] if can_be(*topic) => *topic,
             [topic @ (Topic::Medicines | Topic::Results)] => return Some(vec![for_condition(*topic)?]),

@@ -146,7 +146,17 @@ impl Clause<'_> {
 
     fn pick(&self, query: &Query, how_many: usize, stepped_from: Option<&Query>) -> Result<Option<Pick>, &'static str> {
         let has_status = matches!(query.topic, Topic::Medicines | Topic::Conditions);
+        let test = query.name.as_ref().and_then(|name| TERMS.by_name(Family::Tests, name).first()?.test());
+        let (worst, best) = match test.filter(|_| query.topic == Topic::Results).and_then(|test| test.higher_is_worse) {
+            Some(true) => (Pick::Highest, Pick::Lowest),
+            Some(false) => (Pick::Lowest, Pick::Highest),
+            None if self.has(Cue::Worst) => return Err("worst"),
+            None if self.has(Cue::Best) => return Err("best"),
+            None => (Pick::All, Pick::All),
+        };
         let ranks = [
+            (Cue::Worst, worst),
+            (Cue::Best, best),
             (Cue::Highest, Pick::Highest),
             (Cue::Lowest, Pick::Lowest),
             (Cue::Average, Pick::Average),
@@ -159,11 +169,14 @@ impl Clause<'_> {
             .iter()
             .position(|token| **token == Token::Cue(Cue::Count, "count".into()))
             .is_none_or(|at| at == 0 || !is_subject(self.0[at - 1]));
-        let ranked: Vec<Pick> = ranks
+        let mut ranked: Vec<Pick> = ranks
             .into_iter()
             .filter(|(cue, _)| self.has(*cue) && (*cue != Cue::Count || counts))
             .map(|(_, pick)| pick)
             .collect();
+        ranked.dedup();
+        // "Has it been under 30 before?" means ever.
+        let is_earlier = self.has(Cue::Previous) && !matches!(query.filter, Some(Filter::Threshold { .. }));
         let ordinal =
             [(Cue::Second, 1), (Cue::Third, 2)].into_iter().find(|(cue, _)| self.has(*cue)).map(|(_, steps)| steps);
         let is_plural = self.0.iter().any(|token| matches!(token, Token::Cue(Cue::Value, word) if word.ends_with('s') && word != "levels" && word != "numbers"));
@@ -173,7 +186,7 @@ impl Clause<'_> {
                 Pick::Previous(ordinal.filter(|_| self.has(Cue::Latest)).ok_or("second or third")?)
             }
             [] if how_many > 1 => Pick::Latest(how_many),
-            [] if self.has(Cue::Previous) && !has_status && !is_plural => match stepped_from
+            [] if is_earlier && !has_status && !is_plural => match stepped_from
                 .map(|earlier| (earlier.pick, earlier.when.is_some() || earlier.filter.is_some()))
             {
                 Some((Some(Pick::Previous(steps) | Pick::Latest(steps @ 2..)), false)) => Pick::Previous(

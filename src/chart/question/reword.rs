@@ -1,0 +1,95 @@
+//! Putting a question into the grammar's own words, given each word's role.
+//!
+//! It only drops asides and swaps a cue for a known one. A name, a date or a number is never touched, a word in doubt
+//! stays, and the grammar must then account for all that is left.
+
+use super::{
+    lexer::{self, Cue},
+    roles::{Role, Word, clauses},
+};
+use crate::regex;
+
+/// The most probability of being a name or a restriction that a word may have, if it is to be dropped or swapped.
+const MOST_RISK: f32 = 0.15;
+const LEAST_PROBABILITY: f32 = 0.5;
+
+#[derive(Debug, PartialEq)]
+pub struct Reworded {
+    pub text: String,
+    /// What was dropped, apart from words that never mean anything.
+    pub asides: Vec<String>,
+}
+
+/// None if the question has a restriction that no look-up can honour.
+pub fn reword(folded: &str, words: &[Word]) -> Option<Reworded> {
+    let is_honoured =
+        |word: &Word| lexer::has_cue(&folded[word.at.clone()], &[Cue::Normal, Cue::Abnormal, Cue::Worst, Cue::Best]);
+    if words.is_empty() || words.iter().any(|word| word.role == Role::Restriction && !is_honoured(word)) {
+        return None;
+    }
+    let clauses = clauses(folded, &words.iter().map(|word| word.at.clone()).collect::<Vec<_>>());
+    let is_sure = |word: &Word| word.risk <= MOST_RISK && word.probability >= LEAST_PROBABILITY;
+    let is_in_aside =
+        |at: usize| words.iter().zip(&clauses).all(|(word, clause)| *clause != clauses[at] || word.role == Role::Aside);
+    let role = |at: usize| {
+        let (word, typed) = (&words[at], &folded[words[at].at.clone()]);
+        // Another person, the future or a negation changes the question, unless its whole clause is beside the point.
+        let is_grave = lexer::has_cue(typed, &[Cue::OtherPerson, Cue::Future])
+            || regex!(r"^(?:not?|never|non|without|except)$").is_match(typed);
+        let is_tag = regex!(r"\bor (?:not|no)\W*$").find(folded).is_some_and(|tag| tag.start() < word.at.start);
+        if is_sure(word) && (!is_grave && !is_honoured(word) || is_tag || is_in_aside(at)) {
+            word.role
+        } else {
+            Role::Verbatim
+        }
+    };
+    let words: Vec<(&Word, Role)> = words.iter().enumerate().map(|(at, word)| (word, role(at))).collect();
+    let (mut reworded, mut done) = (Reworded { text: String::new(), asides: Vec::new() }, 0);
+    for run in words.chunk_by(|a, b| a.1 == b.1) {
+        let at = run[0].0.at.start..run[run.len() - 1].0.at.end;
+        let typed = &folded[at.clone()];
+        reworded.text += &folded[done..at.start];
+        reworded.text += &match run[0].1 {
+            Role::Aside => {
+                reworded.asides.extend((!lexer::is_filler(typed)).then(|| typed.to_owned()));
+                let shapes_answer = |word: &&str| ["when", "date", "for"].contains(word);
+                run.iter().map(|(word, _)| &folded[word.at.clone()]).filter(shapes_answer).collect::<Vec<_>>().join(" ")
+            }
+            Role::Cue(cue) => lexer::in_known_words(typed, cue).to_owned(),
+            Role::Verbatim | Role::Restriction => typed.to_owned(),
+        };
+        done = at.end;
+    }
+    reworded.text = (reworded.text + &folded[done..]).split_whitespace().collect::<Vec<_>>().join(" ");
+    Some(reworded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each mark is a word's role: an aside, one in doubt, verbatim, a restriction, or "above".
+    fn reworded(text: &str, marks: &str) -> Option<String> {
+        let word = |((at, _), mark)| {
+            let role = match mark {
+                'v' => Role::Verbatim,
+                'x' => Role::Restriction,
+                '>' => Role::Cue(Cue::Above),
+                _ => Role::Aside,
+            };
+            Word { at, role, probability: 0.6, risk: if mark == '?' { 0.4 } else { 0.0 } }
+        };
+        let words: Vec<Word> =
+            super::super::roles::word_features(text).into_iter().zip(marks.chars()).map(word).collect();
+        reword(text, &words).map(|reworded| reworded.text)
+    }
+
+    #[test]
+    fn only_what_is_surely_beside_the_point_is_dropped() {
+        assert_eq!(reworded("has a1c crept over 8", "-v>>v").unwrap(), "a1c above 8");
+        assert_eq!(reworded("the ionised calcium", "-?v").unwrap(), "ionised calcium");
+        assert_eq!(reworded("her sons a1c", "--v").unwrap(), "sons a1c");
+        assert_eq!(reworded("her son asks, a1c", "---v").unwrap(), ", a1c");
+        assert_eq!(reworded("a1c at home", "vxx"), None);
+    }
+}
