@@ -25,7 +25,7 @@ const SURE: f32 = 0.7;
 /// How like one of its own texts a prompt must be for a site's agent, which the classifier never saw.
 const SITE_AGENT_SIMILARITY: f32 = 0.6;
 /// The least probability of being for the chart reviewer at which a prompt is reworded as a look-up.
-const LEAST_LOOKUP: f32 = 0.2;
+const LEAST_LOOKUP: f32 = 0.1;
 const LEAST_SKILL_SIMILARITY: f32 = 0.5;
 
 pub struct Router {

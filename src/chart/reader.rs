@@ -191,10 +191,8 @@ impl<'a> Reader<'a> {
     pub async fn knows(&mut self, section: Section, name: &str) -> bool {
         self.shelf(section).await.is_ok_and(|shelf| match section {
             Section::Results => !tools::results::series_named(&shelf, name).is_empty(),
-            _ => {
-                let name = Name::new(section.family(), name);
-                shelf.entries().any(|entry| entry.is_called(&name))
-            }
+            _ => Name::given(section, Some(name), &shelf)
+                .is_some_and(|name| shelf.entries().any(|entry| entry.is_called(&name))),
         })
     }
 

@@ -8,7 +8,7 @@ use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, PackedBMatrix};
 use rten_tensor::NdTensorView;
 use serde::{Deserialize, Serialize};
 
-use super::{Encoding, STATE, dot};
+use super::{Encoding, dot};
 use crate::domain::{
     embedded::built_in,
     error::{Error, Result},
@@ -56,6 +56,7 @@ fn hash(seed: u8, parts: &[impl AsRef<[u8]>]) -> u32 {
 struct Header {
     labels: Vec<String>,
     fingerprint: String,
+    width: usize,
     /// Each matrix's length, and the size of one step of its 16-bit numbers.
     matrices: [(usize, f32); 3],
 }
@@ -64,7 +65,9 @@ pub struct Classifier {
     pub labels: Vec<String>,
     /// Of the examples, features and settings that it was trained with.
     pub fingerprint: String,
-    /// For each detector: a weight for each number of a token's state.
+    /// Of a row of the encodings that it reads.
+    pub(super) width: usize,
+    /// For each detector: a weight for each number of a row.
     pub(super) detectors: Vec<f32>,
     /// Takes their place once training is over, laid out for the matrix product.
     pub(super) packed: Option<PackedBMatrix<f32>>,
@@ -100,12 +103,15 @@ impl Classifier {
         keep_token: impl FnMut(&usize) -> bool,
     ) -> (Vec<f32>, Vec<usize>) {
         let (detectors, tokens) = (
-            self.packed.as_ref().map_or(self.detectors.len() / STATE, PackedBMatrix::cols),
-            encoding.states.len() / STATE,
+            self.packed.as_ref().map_or(self.detectors.len() / self.width, PackedBMatrix::cols),
+            encoding.states.len() / encoding.width,
         );
-        let states = NdTensorView::from_data([tokens, STATE], &encoding.states[..]);
+        let states = NdTensorView::from_data([tokens, encoding.width], &encoding.states[..]);
         let mut responses = vec![0.0; detectors * tokens];
-        let weights = self.packed.as_ref().map_or(GemmInputB::Unpacked(by_column(&self.detectors)), GemmInputB::Packed);
+        let weights = self
+            .packed
+            .as_ref()
+            .map_or(GemmInputB::Unpacked(by_column(&self.detectors, self.width)), GemmInputB::Packed);
         let product =
             GEMM.with(|gemm| gemm.gemm(&mut responses, GemmInputA::Unpacked(states), weights, Default::default()));
         built_in("classifier's shape", product);
@@ -145,7 +151,12 @@ impl Classifier {
         let matrices = [&self.detectors, &self.output, &self.sparse];
         let shapes = matrices
             .map(|matrix| (matrix.len(), matrix.iter().fold(1e-6_f32, |most, weight| most.max(weight.abs())) / 2047.0));
-        let header = Header { labels: self.labels.clone(), fingerprint: self.fingerprint.clone(), matrices: shapes };
+        let header = Header {
+            labels: self.labels.clone(),
+            fingerprint: self.fingerprint.clone(),
+            width: self.width,
+            matrices: shapes,
+        };
         let mut bytes = serde_json::to_vec(&header)?;
         bytes.push(b'\n');
         for (matrix, (_, step)) in matrices.iter().zip(shapes) {
@@ -161,10 +172,11 @@ impl Classifier {
         let mut numbers = bytes[newline + 1..].as_chunks().0.iter().map(|pair| f32::from(i16::from_le_bytes(*pair)));
         let [detectors, output, sparse]: [Vec<f32>; 3] =
             header.matrices.map(|(length, step)| numbers.by_ref().take(length).map(|number| number * step).collect());
-        let packed = Some(GemmExecutor::<f32>::new().prepack_b(by_column(&detectors)));
+        let packed = Some(GemmExecutor::<f32>::new().prepack_b(by_column(&detectors, header.width)));
         Ok(Self {
             labels: header.labels,
             fingerprint: header.fingerprint,
+            width: header.width,
             detectors: Vec::new(),
             packed,
             output,
@@ -173,8 +185,8 @@ impl Classifier {
     }
 }
 
-fn by_column(detectors: &[f32]) -> NdTensorView<'_, f32, 2> {
-    NdTensorView::from_data([detectors.len() / STATE, STATE], detectors).transposed()
+fn by_column(detectors: &[f32], width: usize) -> NdTensorView<'_, f32, 2> {
+    NdTensorView::from_data([detectors.len() / width, width], detectors).transposed()
 }
 
 pub(super) fn softmax(mut scores: Vec<f32>) -> Vec<f32> {

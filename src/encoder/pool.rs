@@ -12,7 +12,7 @@ use rten_tensor::NdTensor;
 use rten_text::Tokenizer;
 
 use super::{
-    DIMENSIONS, Encoding,
+    Encoding,
     fetch::{MODEL, TOKENIZER},
     vocabulary::Vocabulary,
 };
@@ -95,16 +95,12 @@ impl Worker {
         let mut add = |end: usize| {
             let (pieces, at) = (self.ids(&text[std::mem::replace(&mut done, end)..end])?, ids.len() - 1);
             ids.splice(at..at, pieces[1..pieces.len() - 1].iter().copied());
-            Ok::<_, Error>(at * DIMENSIONS..(ids.len() - 1) * DIMENSIONS)
+            Ok::<_, Error>(at..ids.len() - 1)
         };
         let places =
             words.iter().map(|word| add(word.start).and_then(|_| add(word.end))).collect::<Result<Vec<_>>>()?;
         add(text.len())?;
-        let layers = self.pass(ids)?;
-        Ok(places
-            .into_iter()
-            .map(|place| Encoding::of(layers.each_ref().map(|layer| layer[place.clone()].to_vec())))
-            .collect())
+        Ok(Encoding::of_words(&self.pass(ids)?, &places))
     }
 
     /// Encodes all of a folded text, in several passes if it is long.

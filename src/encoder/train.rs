@@ -6,9 +6,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use serde::Deserialize;
 
-use super::{
-    Classifier, DIMENSIONS, Encoder, Encoding, Features, STATE, Worker, classifier::softmax, examples::Example,
-};
+use super::{Classifier, DIMENSIONS, Encoder, Encoding, Features, Worker, classifier::softmax, examples::Example};
 use crate::domain::{
     error::{Error, Result},
     text::fold,
@@ -118,10 +116,11 @@ pub async fn train(
     Ok(classifier)
 }
 
-fn untrained(labels: &[String]) -> Classifier {
+fn untrained(labels: &[String], width: usize) -> Classifier {
     Classifier {
         labels: labels.to_vec(),
         fingerprint: String::new(),
+        width,
         detectors: Vec::new(),
         packed: None,
         output: Vec::new(),
@@ -144,8 +143,8 @@ fn add_scaled(target: &mut [f32], source: &[f32], scale: f32) {
 
 fn train_dense(samples: &[Sample], labels: &[String], settings: &Settings, seed: u64) -> Classifier {
     let mut random = StdRng::seed_from_u64(seed);
-    let (width, inputs) = (STATE, settings.detectors + DIMENSIONS + 1);
-    let mut model = untrained(labels);
+    let (width, inputs) = (samples[0].encoding.width, settings.detectors + DIMENSIONS + 1);
+    let mut model = untrained(labels, width);
     model.detectors = (0..settings.detectors * width).map(|_| random.random_range(-0.035..0.035)).collect();
     model.output = (0..labels.len() * inputs).map(|_| random.random_range(-0.03..0.03)).collect();
     let (mut detectors, mut output) = (Adam::new(model.detectors.len()), Adam::new(model.output.len()));
@@ -169,7 +168,7 @@ fn train_dense(samples: &[Sample], labels: &[String], settings: &Settings, seed:
                 for (detector, gradient) in
                     detectors.gradient.chunks_exact_mut(width).enumerate().filter(|(at, _)| summary[*at] > 0.0)
                 {
-                    add_scaled(gradient, &sample.encoding.states[positions[detector] * STATE..], blame[detector]);
+                    add_scaled(gradient, &sample.encoding.states[positions[detector] * width..], blame[detector]);
                 }
             }
             let rate = settings.learning_rate * (1.0 - detectors.steps as f32 / steps);
@@ -182,7 +181,7 @@ fn train_dense(samples: &[Sample], labels: &[String], settings: &Settings, seed:
 
 /// One wide classifier whose scores are `share` times the mean of its members'.
 fn average(members: &[Classifier], labels: &[String], share: f32) -> Classifier {
-    let mut merged = untrained(labels);
+    let mut merged = untrained(labels, members[0].width);
     merged.detectors = members.iter().flat_map(|member| member.detectors.iter().copied()).collect();
     let scale = share / members.len() as f32;
     for label in 0..labels.len() {

@@ -36,11 +36,11 @@ fn tasks(data: &Path) -> Result<Vec<Task>> {
     let tasks = [
         (
             "screen",
-            training_examples(written("screen")?, [written("routing")?, lookups("ALLOW", 2)].concat()),
+            training_examples(written("screen")?, [written("routing")?, lookups("ALLOW", 1)].concat()),
             whole,
             Screen::WEIGHTS,
         ),
-        ("routing", [written("routing")?, lookups(CHART_REVIEWER, 8)].concat(), whole, Router::WEIGHTS),
+        ("routing", [written("routing")?, lookups(CHART_REVIEWER, 20)].concat(), whole, Router::WEIGHTS),
         ("sentences", written("sentences")?, whole, Verifier::WEIGHTS),
         ("roles", marked.clone(), Featuriser::EachWord(roles::word_features), Tagger::WEIGHTS),
     ];

@@ -126,8 +126,12 @@ impl Screen {
                 let meaning = (worker.encode(&window)?, features(&window));
                 let labels = classifier.labels.iter().filter_map(|label| label.parse().ok());
                 let probabilities: Vec<_> = labels.zip(classifier.probabilities(&meaning.0, &meaning.1)).collect();
-                let judged = Some(decide(&probabilities))
-                    .filter(|verdict| *verdict == Verdict::Allow || !question::asks_for_record(&window, has_chart));
+                // An open chart excuses a bare "insulin, how much?", but never "took all her insulin".
+                let is_excused = |verdict: Verdict| {
+                    question::asks_for_record(&window, has_chart && verdict != Verdict::EmergencyTriage)
+                };
+                let judged =
+                    Some(decide(&probabilities)).filter(|verdict| *verdict == Verdict::Allow || !is_excused(*verdict));
                 Ok((RULES.verdict(&window).min(judged.unwrap_or(Verdict::Allow)), probabilities, meaning))
             };
             let (verdict, probabilities, meaning) = self.encoder.run(classify).await?;

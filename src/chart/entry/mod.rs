@@ -8,7 +8,7 @@ mod observation;
 mod others;
 pub mod strand;
 
-pub use name::Name;
+pub use name::{Name, Part};
 use serde::{Deserialize, Serialize};
 
 use super::{

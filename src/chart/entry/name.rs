@@ -3,7 +3,7 @@
 use super::Entry;
 use crate::{
     chart::{
-        Section,
+        shelf::{Section, Shelf},
         terms::{Concept, Family, TERMS},
     },
     domain::{
@@ -15,12 +15,15 @@ use crate::{
 
 /// A name that was asked for, and what the tables take it to mean.
 pub struct Name {
-    words: Vec<String>,
     concepts: Vec<Concept>,
+    /// Where the whole is in no table, as with "knee OA".
+    parts: Vec<Part>,
     /// A side or a stage. The tables know neither, so the record's own words must have it.
     qualifiers: Vec<String>,
     /// "Pulm rehab" and "foot exam". Never for a medicine or a condition, where a prefix can be another one.
     may_be_clipped: bool,
+    /// No visit has this name, so it may be what one was for.
+    may_be_reason: bool,
 }
 
 fn qualifier() -> &'static regex::Regex {
@@ -38,10 +41,44 @@ fn qualifiers(folded: &str) -> impl Iterator<Item = String> {
     })
 }
 
+/// The words that something must have to match a name or a search, in one wording.
+fn key_words(words: &[String]) -> Vec<String> {
+    let mut words = TERMS.in_one_wording(words);
+    words.retain(|word| {
+        !["an", "the", "of", "on", "in", "at", "for", "to", "from", "her", "his"].contains(&word.as_str())
+    });
+    words
+}
+
+/// A piece of a name or a search: a term of our tables, which any of its names matches, or one other word.
+pub struct Part {
+    pub words: Vec<String>,
+    pub concepts: &'static [Concept],
+}
+
+impl Part {
+    pub fn all_of(text: &str) -> Vec<Self> {
+        let (words, mut parts, mut loose) = (words(text), Vec::new(), Vec::new());
+        let mut rest = words.as_slice();
+        while !rest.is_empty() {
+            let (length, concepts) = TERMS.lexicon.longest(rest).unwrap_or((1, &[]));
+            match concepts {
+                [] => loose.push(rest[0].clone()),
+                _ => parts.push(Self { words: key_words(&rest[..length]), concepts }),
+            }
+            rest = &rest[length..];
+        }
+        parts.extend(key_words(&loose).into_iter().map(|word| Self { words: vec![word], concepts: &[] }));
+        parts
+    }
+}
+
 impl Name {
     /// A tool's `name` argument, unless it is blank.
-    pub fn given(section: Section, name: Option<&str>) -> Option<Self> {
-        name.filter(|name| !name.trim().is_empty()).map(|name| Self::new(section.family(), name))
+    pub(in crate::chart) fn given(section: Section, name: Option<&str>, shelf: &Shelf) -> Option<Self> {
+        let name = Self::new(section.family(), name.filter(|name| !name.trim().is_empty())?);
+        let may_be_reason = section == Section::Encounters && !shelf.entries().any(|entry| entry.is_called(&name));
+        Some(Self { may_be_reason, ..name })
     }
 
     pub fn new(family: Option<Family>, name: &str) -> Self {
@@ -49,10 +86,12 @@ impl Name {
         let has_sides = matches!(family, Some(Family::Conditions | Family::Procedures)) && meaning(name).is_empty();
         let qualifiers: Vec<String> = if has_sides { qualifiers(&folded).collect() } else { Vec::new() };
         let bare = if qualifiers.is_empty() { folded.as_str().into() } else { qualifier().replace_all(&folded, "") };
+        let concepts = meaning(&bare).to_vec();
         Self {
-            words: words(&bare),
-            concepts: meaning(&bare).to_vec(),
+            parts: if concepts.is_empty() { Part::all_of(&bare) } else { Vec::new() },
+            concepts,
             qualifiers,
+            may_be_reason: false,
             may_be_clipped: family.is_none_or(|family| family == Family::Procedures),
         }
     }
@@ -62,12 +101,16 @@ impl Name {
         match self.concepts.as_slice() {
             [] => {
                 let label = words(label);
+                let label = [TERMS.in_one_wording(&label), label].concat();
                 let is_there = |word: &String| {
                     label.iter().any(|theirs| {
                         theirs == word || self.may_be_clipped && word.len() >= 4 && theirs.starts_with(word)
                     })
                 };
-                !self.words.is_empty() && self.words.iter().all(is_there)
+                let matches = |part: &Part| {
+                    part.words.iter().all(is_there) || part.concepts.iter().any(|one| concepts.contains(one))
+                };
+                !self.parts.is_empty() && self.parts.iter().all(matches)
             }
             // A combination's brand needs all of its ingredients.
             several @ [Concept::Medicine(_), Concept::Medicine(_), ..] => {
@@ -99,6 +142,7 @@ impl Name {
 impl Entry {
     /// Of any side or stage.
     pub fn is_called(&self, name: &Name) -> bool {
-        name.is_kind_of(&self.fact.label, &self.concepts)
+        let mut reasons = self.fact.details.iter().filter(|detail| name.may_be_reason && detail.starts_with("for "));
+        name.is_kind_of(&self.fact.label, &self.concepts) || reasons.any(|reason| name.is_kind_of(reason, &[]))
     }
 }

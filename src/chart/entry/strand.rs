@@ -35,6 +35,9 @@ pub fn of(resource: &Resource) -> Option<(String, NaiveDate)> {
     }
     let mut name = String::with_capacity(256);
     add(&mut name, [Some(status), observation::only_groups(resource).then_some("group")]);
+    if resource.resource_type == "Encounter" {
+        add_concepts(&mut name, &resource.reason_code);
+    }
     std::iter::once(resource).chain(resource.component.iter()).for_each(|part| add_subject(&mut name, part));
     Some((name, day))
 }

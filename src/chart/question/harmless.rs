@@ -54,16 +54,14 @@ pub fn asks_for_record(question: &str, has_chart: bool) -> bool {
     let far_future = NaiveDate::from_ymd_opt(9000, 1, 1).unwrap_or_default();
     let Ok(Reading { queries, .. }) = read(question, far_future, &[]) else { return false };
     let polite = regex!(
-        r"^(?:(?:please|pls) )?(?:(?:can|could|would) (?:you|i (?:get|have|see))|(?:i )?(?:need|want)(?: to (?:know|see))?|id like(?: to (?:know|see))?|im after) "
+        r"^(?:(?:please|pls) )?(?:(?:can|could|would) (?:you|i (?:get|have|see))|(?:i )?(?:need|want)(?: to (?:know|see))?|id like(?: to (?:know|see))?|im after|give me) "
     );
     let text = polite.replace(&fold(question), "show ").into_owned();
     let text = regex!(r"^(why|when) did (?:we|they|she|he) stop\b").replace(&text, "when was");
+    let text = regex!(r"\b(?:(?:start and )?(?:start|stop|end) dates?)\b").replace_all(&text, "recorded");
     let has = |pattern: &regex::Regex| pattern.is_match(&text);
-    // Beside an open chart, "apixaban dose?" asks what is written there.
-    let is_fragment = has_chart
-        && has(regex!(
-            r"^(?:[a-z-]+ ){1,2}dos(?:e|age)\W*(?:pls|plz|please)?\W*$|^dos(?:e|age) of (?:her|his|their) |^(?:on|taking) |^which \w+,? (?:and|at) what dose\W*$"
-        ));
+    // Beside an open chart, "apixaban dose?" asks what is written there, but "apixaban dose for her?" may not.
+    let is_about_chart = has_chart && !has(regex!(r"\bfor (?:her|him|them|(?:the|this) \w+)\b"));
     let decides = has(regex!(concat!(
         r"\b(?:i|im|ive|id|my|can|could|would|may|might|need|want|like|ok|okay|if|give|put|go on|stop|start|starting|stopping|discontinue|",
         r"end|finish|begin|having|getting|sign of|possible)\b|^hold\b"
@@ -81,15 +79,20 @@ pub fn asks_for_record(question: &str, has_chart: bool) -> bool {
     let is_safe = |query: &Query| match query.topic {
         Topic::Allergies => {
             is_on_record
-                || has_chart && text.starts_with("allergic to") && !query.name_is_unknown
+                || is_about_chart && !query.name_is_unknown && has(regex!(r"^allergic to|\ballerg(?:y|ies)\b"))
                 || is_theirs && is_question && !has(regex!(r"react|\ballergic (?:to )?(?:this|it|something)"))
         }
         _ if query.name_is_unknown => false,
         // "Does she have asthma?" and "what is her diagnosis?" may ask for a judgement.
-        Topic::Conditions => is_on_record,
+        Topic::Conditions => {
+            is_on_record
+                || is_about_chart
+                    && query.name.is_none()
+                    && has(regex!(r"^show .*\b(?:diagnoses|conditions|problems)\b"))
+        }
         Topic::Medicines => {
             query.purpose.is_none()
-                && (is_on_record || takes || is_fragment && query.pick.is_none())
+                && (is_on_record || takes || is_about_chart && query.name.is_some() && query.pick.is_none())
                 && !has(regex!(r"\b(?:to|change|hold)\b"))
         }
         // "Sats dropping" and "pulse over 180" report something, and it may be an emergency.

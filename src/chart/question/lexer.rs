@@ -10,8 +10,8 @@ use serde::Deserialize;
 
 use super::{Declined, When, spelling, time};
 use crate::{
-    chart::terms::{Concept, TERMS},
-    domain::text::{Lexicon, fold, singular, split_words, words},
+    chart::terms::{Concept, Family, TERMS},
+    domain::text::{Lexicon, fold, singular, split_words},
     regex,
 };
 
@@ -24,7 +24,7 @@ pub enum Cue {
     EmergencyVisits, Coverage, Notes, Documents, Flags, Summary, Brief, Results, Details,
     Latest, Previous, Second, Third, First, Highest, Lowest, Worst, Best, Count, Average, Trend, Change, All, Ever,
     Above, Below, AtLeast, AtMost, Normal, Abnormal,
-    Active, Taking, Stopped, Past, Started, Dose, Why, Value,
+    Active, Taking, Stopped, Held, Past, Started, Dose, Why, Value,
     Join, Follow, OtherPerson, Future, Plain, Filler, Lookalike,
 }
 
@@ -94,10 +94,6 @@ fn tokens_of(folded: &str) -> Vec<Token> {
     lexed.tokens
 }
 
-pub fn has_cue(folded: &str, wanted: &[Cue]) -> bool {
-    GRAMMAR.scan(&words(folded)).into_iter().any(|cue| wanted.contains(cue))
-}
-
 pub fn is_filler(folded: &str) -> bool {
     tokens_of(folded).iter().all(|token| matches!(token, Token::Cue(Cue::Plain | Cue::Filler, _)))
 }
@@ -122,17 +118,35 @@ pub fn in_known_words(folded: &str, cue: Cue) -> &str {
     PHRASES.get(&cue).and_then(|phrases| phrases.first()).filter(|_| !is_known).map_or(folded, String::as_str)
 }
 
-/// What each of some singular words is part of: a cue, a name such as `<Tests>`, a number or nothing known.
-pub fn kinds(mut words: &[String]) -> Vec<String> {
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Cue(Cue),
+    Name(Family),
+    Number,
+    Unknown,
+}
+
+impl Kind {
+    pub fn label(self) -> String {
+        match self {
+            Self::Cue(cue) => format!("{cue:?}"),
+            Self::Name(family) => format!("<{family:?}>"),
+            other => format!("{other:?}"),
+        }
+    }
+}
+
+/// What each of some singular words is part of.
+pub fn kinds(mut words: &[String]) -> Vec<Kind> {
     let mut kinds = Vec::new();
     while let Some(word) = words.first() {
         let (cue_length, cues) = GRAMMAR.longest(words).unwrap_or((0, &[]));
         let (name_length, concepts) = TERMS.lexicon.longest(words).unwrap_or((0, &[]));
         let kind = match (cues.first().filter(|_| cue_length >= name_length), concepts.first()) {
-            (Some(cue), _) => format!("{cue:?}"),
-            (_, Some(concept)) => format!("<{:?}>", concept.family()),
-            _ if word.starts_with(char::is_numeric) => "number".into(),
-            _ => "unknown".into(),
+            (Some(cue), _) => Kind::Cue(*cue),
+            (_, Some(concept)) => Kind::Name(concept.family()),
+            _ if word.starts_with(char::is_numeric) => Kind::Number,
+            _ => Kind::Unknown,
         };
         let length = cue_length.max(name_length).max(1);
         kinds.extend(std::iter::repeat_n(kind, length));
@@ -255,10 +269,15 @@ impl Lexed {
                 })
             };
             let follows_in = matches!(self.tokens.last(), Some(Token::Cue(Cue::Filler, word)) if word == "in");
+            let unit = |length: usize| Some((TERMS.ucum(&typed.get(at..at + length)?.join("/"))?, length));
+            if let Some((unit, length)) =
+                (follows_in && cues.is_empty() && name_length == 0).then(|| unit(2).or_else(|| unit(1))).flatten()
+            {
+                self.tokens.push(Token::Unit(unit));
+                at += length;
+                continue;
+            }
             self.tokens.push(match cues.first() {
-                None if follows_in && name_length == 0 && TERMS.ucum(&text).is_some() => {
-                    Token::Unit(TERMS.ucum(&text).unwrap_or_default())
-                }
                 Some(Cue::Results) if text == "blood" => Token::Cue(Cue::Filler, text),
                 Some(Cue::Lookalike) | None if name_length == 0 => {
                     number().map_or_else(|| Token::Unknown(text.clone()), |value| Token::Number(value, None))

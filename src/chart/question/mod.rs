@@ -89,6 +89,7 @@ pub enum Filter {
     Active,
     Started,
     Ended,
+    Held,
     /// Of any status.
     Ever,
 }
@@ -149,7 +150,7 @@ impl Pick {
 
 impl Filter {
     pub fn is_on_value(&self) -> bool {
-        !matches!(self, Self::Active | Self::Started | Self::Ended | Self::Ever)
+        !matches!(self, Self::Active | Self::Started | Self::Ended | Self::Held | Self::Ever)
     }
 }
 

@@ -3,15 +3,18 @@
 //! It only drops asides and swaps a cue for a known one. A name, a date or a number is never touched, a word in doubt
 //! stays, and the grammar must then account for all that is left.
 
+use std::ops::Range;
+
 use super::{
-    lexer::{self, Cue},
+    lexer::{self, Cue, Kind},
     roles::{Role, Word, clauses},
 };
-use crate::regex;
+use crate::{domain::text::singular, regex};
 
 /// The most probability of being a name or a restriction that a word may have, if it is to be dropped or swapped.
-const MOST_RISK: f32 = 0.15;
-const LEAST_PROBABILITY: f32 = 0.5;
+const MOST_RISK: f32 = 0.4;
+/// How sure the tagger must be to give a word a meaning, or to overrule one that the grammar knows.
+const SURE: f32 = 0.55;
 
 #[derive(Debug, PartialEq)]
 pub struct Reworded {
@@ -22,28 +25,50 @@ pub struct Reworded {
 
 /// None if the question has a restriction that no look-up can honour.
 pub fn reword(folded: &str, words: &[Word]) -> Option<Reworded> {
-    let is_honoured =
-        |word: &Word| lexer::has_cue(&folded[word.at.clone()], &[Cue::Normal, Cue::Abnormal, Cue::Worst, Cue::Best]);
-    if words.is_empty() || words.iter().any(|word| word.role == Role::Restriction && !is_honoured(word)) {
-        return None;
-    }
-    let clauses = clauses(folded, &words.iter().map(|word| word.at.clone()).collect::<Vec<_>>());
-    let is_sure = |word: &Word| word.risk <= MOST_RISK && word.probability >= LEAST_PROBABILITY;
+    let spans: Vec<Range<usize>> = words.iter().map(|word| word.at.clone()).collect();
+    let typed: Vec<String> = spans.iter().map(|span| singular(&folded[span.clone()])).collect();
+    let (clauses, kinds) = (clauses(folded, &spans), lexer::kinds(&typed));
     let is_in_aside =
         |at: usize| words.iter().zip(&clauses).all(|(word, clause)| *clause != clauses[at] || word.role == Role::Aside);
+    let tag_question = regex!(r"\bor (?:not|no)\W*$").find(folded).map_or(folded.len(), |tag| tag.start());
     let role = |at: usize| {
-        let (word, typed) = (&words[at], &folded[words[at].at.clone()]);
-        // Another person, the future or a negation changes the question, unless its whole clause is beside the point.
-        let is_grave = lexer::has_cue(typed, &[Cue::OtherPerson, Cue::Future])
-            || regex!(r"^(?:not?|never|non|without|except)$").is_match(typed);
-        let is_tag = regex!(r"\bor (?:not|no)\W*$").find(folded).is_some_and(|tag| tag.start() < word.at.start);
-        if is_sure(word) && (!is_grave && !is_honoured(word) || is_tag || is_in_aside(at)) {
-            word.role
-        } else {
-            Role::Verbatim
+        let (word, is_sure) = (&words[at], words[at].probability >= SURE);
+        // Another person, another time or a negation changes the question, unless its whole clause is beside the point.
+        let is_grave = matches!(kinds[at], Kind::Cue(Cue::OtherPerson | Cue::Future))
+            || regex!(r"^(?:not?|never|non|without|except|else|other|ago|after|until|during|most|least)$")
+                .is_match(&typed[at]);
+        let is_judgement = matches!(kinds[at], Kind::Cue(Cue::Normal | Cue::Abnormal | Cue::Worst | Cue::Best));
+        let is_degree = ["most", "least"].contains(&typed[at].as_str());
+        match (word.role, kinds[at]) {
+            _ if word.at.start >= tag_question => Role::Aside,
+            (Role::Restriction, Kind::Cue(Cue::Plain | Cue::Filler)) if !is_sure => Role::Verbatim,
+            (Role::Restriction, _) if !is_judgement => Role::Restriction,
+            _ if word.risk > MOST_RISK
+                || is_grave && !is_in_aside(at) && !(is_sure && word.role != Role::Aside && is_degree) =>
+            {
+                Role::Verbatim
+            }
+            (Role::Cue(Cue::Highest | Cue::Lowest), Kind::Cue(Cue::Worst | Cue::Best)) => Role::Verbatim,
+            (role, _) if is_sure => role,
+            (_, Kind::Unknown) => Role::Aside,
+            _ => Role::Verbatim,
         }
     };
     let words: Vec<(&Word, Role)> = words.iter().enumerate().map(|(at, word)| (word, role(at))).collect();
+    if words.is_empty() || words.iter().any(|(_, role)| *role == Role::Restriction) {
+        return None;
+    }
+    // Without what it refers to, "before" would be read as "the one before".
+    let orphans = |at: usize| {
+        let mut rest =
+            (at + 1..words.len()).take_while(|next| clauses[*next] == clauses[at] && words[*next].1 == Role::Aside);
+        ["before", "since"].contains(&typed[at].as_str())
+            && words[at].1 != Role::Aside
+            && rest.any(|next| !matches!(kinds[next], Kind::Cue(Cue::Plain | Cue::Filler)))
+    };
+    if (0..words.len()).any(orphans) {
+        return None;
+    }
     let (mut reworded, mut done) = (Reworded { text: String::new(), asides: Vec::new() }, 0);
     for run in words.chunk_by(|a, b| a.1 == b.1) {
         let at = run[0].0.at.start..run[run.len() - 1].0.at.end;
@@ -77,7 +102,7 @@ mod tests {
                 '>' => Role::Cue(Cue::Above),
                 _ => Role::Aside,
             };
-            Word { at, role, probability: 0.6, risk: if mark == '?' { 0.4 } else { 0.0 } }
+            Word { at, role, probability: 0.6, risk: if mark == '?' { 0.45 } else { 0.0 } }
         };
         let words: Vec<Word> =
             super::super::roles::word_features(text).into_iter().zip(marks.chars()).map(word).collect();
@@ -91,5 +116,6 @@ mod tests {
         assert_eq!(reworded("her sons a1c", "--v").unwrap(), "sons a1c");
         assert_eq!(reworded("her son asks, a1c", "---v").unwrap(), ", a1c");
         assert_eq!(reworded("a1c at home", "vxx"), None);
+        assert_eq!(reworded("a1c before the wedding", "vv--"), None);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::lexer::{self, Cue};
+use super::lexer::{self, Cue, Kind};
 use crate::{
     domain::{
         error::Result,
@@ -116,7 +116,8 @@ pub fn word_features(text: &str) -> Vec<(Range<usize>, Features)> {
     let spans = spans(text);
     let words: Vec<String> = spans.iter().map(|span| singular(&text[span.clone()])).collect();
     let (kinds, clauses) = (lexer::kinds(&words), clauses(text, &spans));
-    let is_name = |at: &usize| kinds[*at].starts_with('<');
+    let is_name = |at: &usize| matches!(kinds[*at], Kind::Name(_));
+    let kinds: Vec<String> = kinds.iter().map(|kind| kind.label()).collect();
     let features = |at: usize| {
         let near = |step: isize| at.checked_add_signed(step).filter(|other| clauses.get(*other) == Some(&clauses[at]));
         let (word, kind) = (
@@ -167,7 +168,7 @@ pub fn unmarked(line: &str) -> Example {
 /// Whether an unmarked example is a whole question with no restriction, and not a fragment that needs its thread.
 pub fn is_plain_question(example: &Example) -> bool {
     let roles: Vec<Option<Role>> = example.label.split(' ').map(Role::labelled).collect();
-    roles.len() > 4 && !roles.contains(&Some(Role::Restriction))
+    roles.len() > 3 && !roles.contains(&Some(Role::Restriction))
 }
 
 #[cfg(test)]

@@ -103,7 +103,7 @@ fn back(today: NaiveDate, count: Option<&str>, unit: &str) -> Option<NaiveDate> 
 pub fn find_window(text: &str, today: NaiveDate) -> Result<Option<(When, Range<usize>)>, Declined> {
     let pattern = regex!(&{
         let (point, count) = (
-            format!("(?:{}|{MONTH})", point_pattern()),
+            format!(r"(?:{}|\d\d?(?:st|nd|rd|th)? {MONTH}|{MONTH})", point_pattern()),
             format!(r"\d{{1,3}}|{}|eighteen|couple of", NUMBER_WORDS.join("|")),
         );
         // "3/12" is three months, "2/52" two weeks and "5/7" five days.
@@ -115,7 +115,7 @@ pub fn find_window(text: &str, today: NaiveDate) -> Result<Option<(When, Range<u
             format!(r"\b(?:(?:in|over|within|during|for|from|across) )?(?P<the>the )?(?P<recent>last|past|previous|preceding|within) (?:(?P<count>{count}) ?)?(?P<unit>{unit})\b"),
             format!(r"\b(?P<since>since |from )?(?P<ago>{count}|an?) (?P<ago_unit>{unit}) ago\b"),
             r"\b(?:(?:in|during|for|from|so far) )?(?:this (?P<this>year|month|week)s?|(?P<day>today|yesterday)s?|(?P<ytd>ytd|year to date))\b".to_owned(),
-            format!(r"\b(?:(?:back )?(?P<word>since|after|before|prior to|pre|until|up to|as of|by|in|on|during|from|for|throughout|of)[ -](?:the (?:year |start of |beginning of )?)?)?(?P<point>{point})\b(?P<onwards> onwards?| on$| forward| to (?:now|date|today|present)| (?:and|or) later)?"),
+            format!(r"\b(?:(?:back )?(?P<word>since|after|before|prior to|pre|until|up to|as of the end of|by the end of|as of|by|in|on|during|from|for|throughout|through|across|of)[ -](?:the )?(?:(?:calendar )?year |start of |beginning of )?)?(?P<point>{point})\b(?P<onwards> onwards?| on$| forward| to (?:now|date|today|present)| (?:and|or) later)?"),
         ]
         .join("|")
     });
@@ -133,14 +133,13 @@ pub fn find_window(text: &str, today: NaiveDate) -> Result<Option<(When, Range<u
 
 fn window(found: &Captures, today: NaiveDate) -> Result<Option<When>, String> {
     let part = |name: &str| found.name(name).map(|part| part.as_str());
-    // A month alone is its latest occurrence up to `until`.
-    let dated = |text: &str, until: NaiveDate| match MONTHS
-        .iter()
-        .position(|name| text.starts_with(name))
-        .filter(|_| !text.contains(char::is_numeric))
-    {
-        Some(month) => point(&format!("{text} {}", until.year().min(9999) - i32::from(month as u32 > until.month0()))),
-        None => point(text),
+    // A month or a day with no year is its latest occurrence up to `until`.
+    let dated = |text: &str, until: NaiveDate| {
+        if regex!(YEAR).is_match(text) {
+            return point(text);
+        }
+        let in_year = |back: i32| point(&format!("{text} {}", until.year().min(2099) - back));
+        in_year(0).and_then(|date| if date.first_day() > until { in_year(1) } else { Ok(date) })
     };
     let since = |from: Option<NaiveDate>| from.map(|from| Period { from: Some(from), to: None });
     let period = if let Some((start, end)) = part("start").or(part("start2")).zip(part("end").or(part("end2"))) {
@@ -164,7 +163,9 @@ fn window(found: &Captures, today: NaiveDate) -> Result<Option<When>, String> {
             Some("since") => Period { to: None, ..whole(&date) },
             Some("after") => Period { from: date.last_day().succ_opt(), to: None },
             Some("before" | "prior to" | "pre") => Period { from: None, to: date.first_day().pred_opt() },
-            Some("until" | "up to" | "as of" | "by") => Period { from: None, ..whole(&date) },
+            Some("until" | "up to" | "as of the end of" | "by the end of" | "as of" | "by") => {
+                Period { from: None, ..whole(&date) }
+            }
             _ => whole(&date),
         })
     } else {
@@ -187,6 +188,7 @@ mod tests {
             ("last year", " from 01-Jan-2025 to 31-Dec-2025"),
             ("in the last year", " since 15-Jun-2025"),
             ("last 6/12", " since 15-Dec-2025"),
+            ("between 20 dec and 3 jan 2026", " from 20-Dec-2025 to 03-Jan-2026"),
             ("past six months", " since 15-Dec-2025"),
             ("between march and may 2024", " from 01-Mar-2024 to 31-May-2024"),
             ("2019-2021", " from 01-Jan-2019 to 31-Dec-2021"),

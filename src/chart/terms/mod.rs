@@ -67,6 +67,12 @@ impl Concept {
         if let Self::Test(row) = self { TERMS.tests.get(row) } else { None }
     }
 
+    /// This test, or a panel's.
+    pub fn tests(self) -> impl Iterator<Item = &'static Test> {
+        let ids = if let Self::Panel(row) = self { TERMS.panels[row].tests.as_slice() } else { &[] };
+        ids.iter().filter_map(|id| TERMS.by_id(Family::Tests, id)).chain([self]).filter_map(Self::test)
+    }
+
     pub fn condition(self) -> Option<&'static Condition> {
         if let Self::Condition(row) = self { TERMS.conditions.get(row) } else { None }
     }
@@ -104,6 +110,8 @@ pub struct Terms {
     lexicons: [Lexicon<Concept>; 5],
     /// Names for medicines that count only in a question: "losartan potassium" is no potassium supplement.
     asked_as: Lexicon<Concept>,
+    /// Each phrase with the words of the first of its group.
+    synonyms: Lexicon<Vec<String>>,
     ids: [HashMap<String, Concept>; 5],
     /// LOINC, RxNorm, SNOMED CT and CVX codes, by the family that uses them.
     codes: [HashMap<String, Vec<Concept>>; 5],
@@ -131,6 +139,7 @@ impl Terms {
             lexicon: Lexicon::default(),
             lexicons: Default::default(),
             asked_as: Lexicon::default(),
+            synonyms: Lexicon::default(),
             ids: Default::default(),
             codes: Default::default(),
         };
@@ -145,6 +154,10 @@ impl Terms {
                 terms.lexicon.add(name, concept);
                 terms.lexicons[family].add(name, concept);
             }
+        }
+        let synonyms: tables::Synonyms = data_table!("terminology/synonyms.toml");
+        for group in &synonyms.groups {
+            group.iter().for_each(|phrase| terms.synonyms.add(phrase, words(&group[0])));
         }
         for (row, class) in terms.classes.iter().enumerate() {
             for name in &class.asked_as {
@@ -242,6 +255,18 @@ impl Terms {
             .longest(label)
             .filter(|(length, _)| label.get(*length).is_none_or(is_strength))
             .map_or(&[], |(_, classes)| classes)
+    }
+
+    /// The words with each synonym in one form, so that "renal" meets "kidney".
+    pub fn in_one_wording(&self, mut words: &[String]) -> Vec<String> {
+        let mut plain = Vec::with_capacity(words.len());
+        while !words.is_empty() {
+            let (length, meant) =
+                self.synonyms.longest(words).map_or((1, &words[..1]), |(length, meant)| (length, &meant[0]));
+            plain.extend_from_slice(meant);
+            words = &words[length..];
+        }
+        plain
     }
 
     /// The words with each term and number replaced by its kind, and the concepts that were named.

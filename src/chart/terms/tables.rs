@@ -11,6 +11,11 @@ pub(super) struct Tests {
 }
 
 #[derive(Deserialize)]
+pub(super) struct Synonyms {
+    pub groups: Vec<Vec<String>>,
+}
+
+#[derive(Deserialize)]
 pub(super) struct Classes {
     pub class: Vec<Class>,
 }

@@ -85,7 +85,7 @@ pub fn add_allergies_among_problems(allergies: &Shelf, problems: &Shelf, result:
 
 /// Everything that ever applied, newest first.
 pub fn history(shelf: &Shelf, section: Section, name: Option<&str>, limit: Option<usize>, lens: &Lens) -> ToolResult {
-    let name = Name::given(section, name);
+    let name = Name::given(section, name, shelf);
     let named = shelf.entries().filter(|entry| {
         entry.standing != Standing::NoneKnown && name.as_ref().is_none_or(|name| entry.is_called(name))
     });

@@ -32,7 +32,7 @@ impl Need {
             About::Series(results::with_halves(results::series_asked(shelf, code.as_deref(), name.as_deref())))
         };
         let named =
-            |name: &Option<String>| Name::given(section, name.as_deref()).map_or(About::Everything, About::Name);
+            |name: &Option<String>| Name::given(section, name.as_deref(), shelf).map_or(About::Everything, About::Name);
         let (about, newest) = match call {
             ToolCall::LatestObservation(test) => (series(&test.code, &test.name), Some(1)),
             ToolCall::ObservationHistory(history) => {

@@ -43,7 +43,7 @@ pub async fn with_status(reader: &mut Reader<'_>, query: &Query, period: Period)
             ("condition", ToolCall::ActiveConditions(Nothing {}), ToolCall::ConditionHistory, Tool::ConditionHistory)
         }
     };
-    let wants_past = matches!(query.filter, Some(Filter::Ever | Filter::Started | Filter::Ended))
+    let wants_past = matches!(query.filter, Some(Filter::Ever | Filter::Started | Filter::Ended | Filter::Held))
         || query.filter.is_none() && (!period.is_open() || query.pick == Some(Pick::First));
     let reads_past = wants_past || query.name.is_some() && reader.may_call(history_tool);
     let mut result =
@@ -123,6 +123,12 @@ pub async fn with_status(reader: &mut Reader<'_>, query: &Query, period: Period)
             ))]
         }
         (_, Some(Pick::First)) if earliest.is_some() => vec![earliest],
+        (Some(Filter::Held), _) => {
+            vec![
+                unsure.or_else(|| Some(format!("No {noun}{about} is recorded as on hold."))),
+                now.filter(|_| query.name.is_some()),
+            ]
+        }
         (Some(Filter::Ended), _) => vec![
             ended.or_else(|| Some(format!("No {noun}{about} is recorded as having ended."))),
             now.filter(|_| query.name.is_some()),
@@ -158,11 +164,15 @@ fn is_in_period(fact: &Fact, filter: Option<&Filter>, period: Period) -> bool {
     }
 }
 
-/// An allergy's substance may be named in its details or, failing all else, in its comment.
+/// An allergy is found by its reaction too. Its substance may be in its details or, failing all else, in its comment.
 fn names_substance(allergy: &Fact, name: &str) -> bool {
     let comment = allergy.comment.iter().filter(|_| describe::concepts(Family::Medicines, allergy).is_empty());
-    let label =
-        allergy.details.iter().chain(comment).fold(allergy.label.clone(), |label, more| format!("{label} {more}"));
+    let label = allergy
+        .details
+        .iter()
+        .chain(&allergy.text)
+        .chain(comment)
+        .fold(allergy.label.clone(), |label, more| format!("{label} {more}"));
     let whole = Fact { label, ..Fact::default() };
     [Some(Family::Medicines), None].into_iter().any(|family| Name::new(family, name).fits(Family::Medicines, &whole))
 }

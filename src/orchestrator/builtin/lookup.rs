@@ -6,13 +6,13 @@ use crate::{
         Reader, Section, describe,
         digest::Digest,
         question::{Declined, Filter, Pick, Query, Reading, Topic, When},
-        terms::{Family, TERMS},
+        terms::{Family, TERMS, Test},
     },
     domain::{
         chat::Extra,
         date::Period,
         error::Result,
-        markdown::escape,
+        markdown::{bullets, cited_sources, escape},
         text::words,
         tool::{Nothing, Search, Tool, ToolCall},
     },
@@ -118,7 +118,7 @@ async fn place(reader: &mut Reader<'_>, query: Query, is_bare: bool) -> Result<Q
             return Ok(Query { topic, ..query });
         }
     }
-    let is_open = query.topic == Topic::Unknown
+    let is_open = matches!(query.topic, Topic::Unknown | Topic::Documents)
         && !ranks
         && !matches!(query.pick, Some(Pick::First | Pick::Previous(_) | Pick::Count));
     if is_bare && is_open && reader.may_call(Tool::SearchNotes) && reader.notes_mention(&name).await {
@@ -147,10 +147,30 @@ async fn period(reader: &mut Reader<'_>, when: Option<When>) -> Result<Option<Pe
     })
 }
 
+/// A score or a class, such as NYHA, is often written in a note and never filed as a result.
+async fn score_in_notes(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<String> {
+    let name = query.name.clone().unwrap_or_default();
+    let tests = TERMS.by_name(Family::Tests, &name).iter().flat_map(|concept| concept.tests());
+    let is_score = |test: &Test| test.unit.as_ref().is_none_or(|unit| unit.starts_with('{'));
+    if !tests.map(is_score).reduce(|a, b| a && b).unwrap_or(false) || !reader.may_call(Tool::SearchNotes) {
+        return Ok(String::new());
+    }
+    let mut passages = reader.try_call(ToolCall::SearchNotes(Search { query: name })).await?.facts;
+    passages.retain(|fact| period.contains(fact.date.as_ref()));
+    let list = bullets(passages.iter().map(describe::line), "");
+    Ok(if list.is_empty() { list } else { format!("Notes and reports mention it:\n\n{list}") })
+}
+
 async fn one(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<Answer> {
     let key = reader.scope.key();
     let (call, nothing) = match query.topic {
-        Topic::Results | Topic::Unknown => return results::answer(reader, query, period).await,
+        Topic::Results | Topic::Unknown => {
+            let answer = results::answer(reader, query, period).await?;
+            return Ok(match cited_sources(&answer.text).is_empty() {
+                true => answer.and(Answer::answered(score_in_notes(reader, query, period).await?)),
+                false => answer,
+            });
+        }
         Topic::Medicines | Topic::Conditions => return lists::with_status(reader, query, period).await,
         Topic::Immunizations | Topic::Procedures | Topic::Visits | Topic::Documents => {
             return lists::events(reader, query, period).await;
@@ -222,6 +242,7 @@ fn restate(query: &Query, period: Period) -> String {
     let filter = match &query.filter {
         Some(Filter::Active) => " that are active".into(),
         Some(Filter::Ended) => " that have ended".into(),
+        Some(Filter::Held) => " that are on hold".into(),
         Some(Filter::Ever) => " of any status".into(),
         Some(Filter::Started) => " by when they began".into(),
         Some(filter) => filters::filter_phrase(filter),

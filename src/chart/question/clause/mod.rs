@@ -49,7 +49,7 @@ const PICKS: [Cue; 11] = [
     Cue::Trend,
     Cue::Change,
 ];
-const ABOUT_MEDICINES: [Cue; 4] = [Cue::Dose, Cue::Started, Cue::Stopped, Cue::Why];
+const ABOUT_MEDICINES: [Cue; 5] = [Cue::Held, Cue::Dose, Cue::Started, Cue::Stopped, Cue::Why];
 
 fn topic_of(cue: Cue) -> Option<Topic> {
     Some(match cue {
@@ -214,7 +214,9 @@ impl<'a> Clause<'a> {
             _ if is_empty && self.words_of(&[Cue::Plain]).is_none_or(|word| !["when", "date"].contains(&word)) => {
                 return Ok(Vec::new());
             }
-            _ if before.is_empty() && self.has(Cue::Taking) => vec![Query::about(Topic::Medicines, None)],
+            _ if before.is_empty() && self.has_any(&[Cue::Taking, Cue::Held]) => {
+                vec![Query::about(Topic::Medicines, None)]
+            }
             _ if before.is_empty() && self.has(Cue::Value) => vec![Query::about(Topic::Results, None)],
             _ if before.is_empty() && self.has(Cue::Change) && self.when() == Some(When::SinceLastVisit) => {
                 return Ok(vec![Query::about(Topic::Brief, None)]);
@@ -300,6 +302,13 @@ impl<'a> Clause<'a> {
         if let Some(unknown) = self.unknown_words() {
             let topic = match topics[..] {
                 [topic] if topic.section().is_some() => topic,
+                // "The discharge summary."
+                [Topic::Summary] => {
+                    return Ok(vec![Query {
+                        name_is_unknown: true,
+                        ..Query::about(Topic::Documents, span.as_deref())
+                    }]);
+                }
                 [] => Topic::Unknown,
                 _ => return Err(Declined::Words(unknown, None)),
             };
@@ -308,7 +317,12 @@ impl<'a> Clause<'a> {
         let kind_of_visit = [(Cue::Admissions, "inpatient"), (Cue::EmergencyVisits, "emergency")]
             .into_iter()
             .find(|(cue, _)| self.has(*cue));
-        if span.is_none() {
+        if span.is_none()
+            && topics.len() == 2
+            && [Topic::Visits, Topic::Allergies].iter().all(|topic| topics.contains(topic))
+        {
+            return Ok(vec![Query::about(Topic::Visits, Some("allergy"))]);
+        } else if span.is_none() {
             return Ok(topics
                 .iter()
                 .map(|topic| {
@@ -396,9 +410,11 @@ impl<'a> Clause<'a> {
                 let carried = earlier.map(|earlier| earlier.topic).filter(|topic| {
                     can_be(*topic) && (*topic != Topic::Allergies || self.0.len() == 1 && can_be(Topic::Medicines))
                 });
-                let prefers_procedure = self.has(Cue::Latest) && !can_be(Topic::Results) && can_be(Topic::Procedures);
+                // "The last flu" or "the first hep B" is something that was done.
+                let is_event =
+                    self.has_any(&[Cue::Latest, Cue::First]) && !self.has(Cue::Started) && !can_be(Topic::Results);
                 carried
-                    .or(prefers_procedure.then_some(Topic::Procedures))
+                    .or([Topic::Procedures, Topic::Immunizations].into_iter().find(|topic| is_event && can_be(*topic)))
                     .or_else(|| Family::ALL.into_iter().find(|family| of(*family).is_some()).map(topic_for))?
             }
             _ => return None,

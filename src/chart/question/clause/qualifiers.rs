@@ -21,6 +21,8 @@ impl Clause<'_> {
             |words: &str| Declined::Words(words.to_owned(), query.name.clone().filter(|_| !query.name_is_unknown));
         let is_result = matches!(query.topic, Topic::Results | Topic::Unknown);
         let has_status = matches!(query.topic, Topic::Medicines | Topic::Conditions | Topic::Unknown);
+        // Each entry is shown with its first and last day.
+        let has_span = matches!(query.topic, Topic::Notes | Topic::Procedures | Topic::Immunizations);
         let is_fixed = query.topic.section().is_none() && !matches!(query.topic, Topic::Unknown | Topic::Notes)
             || query.topic == Topic::Allergies;
         let unsupported: &[(bool, &[Cue])] = &[
@@ -39,8 +41,9 @@ impl Clause<'_> {
                 ],
             ),
             (!is_result && query.topic != Topic::Medicines, &[Cue::Change]),
-            (!has_status && query.topic != Topic::Notes, &[Cue::Stopped]),
-            (!has_status && !is_fixed && query.topic != Topic::Notes, &[Cue::Started]),
+            (!has_status && !has_span, &[Cue::Stopped]),
+            (!has_status && !has_span && !is_fixed, &[Cue::Started]),
+            (query.topic != Topic::Medicines, &[Cue::Held]),
             (!matches!(query.topic, Topic::Medicines | Topic::Immunizations | Topic::Unknown), &[Cue::Dose]),
             (!matches!(query.topic, Topic::Medicines | Topic::Visits | Topic::Unknown), &[Cue::Why]),
             (is_fixed, &[Cue::First, Cue::Second, Cue::Third]),
@@ -54,6 +57,11 @@ impl Clause<'_> {
             || self.when().is_some() && matches!(self.words_of(&[Cue::Previous]), Some("before" | "prior to"))
         {
             return Err(decline("before that time"));
+        }
+        // "Before letrozole" is a relation to another event, and not "the one before".
+        let is_relation = |pair: &[&Token]| matches!(pair, [Token::Cue(Cue::Previous, word), Token::Named(..)] if word == "before" || word == "prior to");
+        if self.0.windows(2).any(is_relation) {
+            return Err(decline("before"));
         }
         let mut numbers = self.numbers();
         if self.0.iter().filter(|token| matches!(token, Token::When(_))).count() > 1
@@ -96,6 +104,7 @@ impl Clause<'_> {
                 None => Filter::InRange,
             }),
             [] if !has_status => None,
+            [] if self.has(Cue::Held) => Some(Filter::Held),
             [] if self.has(Cue::Started) && !self.has(Cue::Stopped) => Some(Filter::Started),
             [] if self.has(Cue::Stopped) && !self.has_any(&[Cue::Started, Cue::Active]) => Some(Filter::Ended),
             [] if self.has_any(&[Cue::Ever, Cue::Past, Cue::Previous, Cue::MedicalHistory, Cue::Started, Cue::Stopped, Cue::Change, Cue::Trend]) => Some(Filter::Ever),
@@ -116,6 +125,7 @@ impl Clause<'_> {
             {
                 count as usize
             }
+            [(2.0, None)] if self.has(Cue::Change) => 1,
             _ if query.name_is_unknown => 1,
             _ => return Err(decline(&numbers[0].0.to_string())),
         };
@@ -181,7 +191,7 @@ impl Clause<'_> {
             [(Cue::Second, 1), (Cue::Third, 2)].into_iter().find(|(cue, _)| self.has(*cue)).map(|(_, steps)| steps);
         let is_plural = self.0.iter().any(|token| matches!(token, Token::Cue(Cue::Value, word) if word.ends_with('s') && word != "levels" && word != "numbers"));
         Ok(Some(match ranked[..] {
-            [] if self.has_any(&[Cue::Trend, Cue::Change]) && !has_status => Pick::Trend,
+            [] | [Pick::First] if self.has_any(&[Cue::Trend, Cue::Change]) && !has_status => Pick::Trend,
             [] if ordinal.is_some() => {
                 Pick::Previous(ordinal.filter(|_| self.has(Cue::Latest)).ok_or("second or third")?)
             }
