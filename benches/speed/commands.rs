@@ -38,7 +38,7 @@ fn time_import(label: &str, folder: &Path) {
 pub fn run() {
     let site = Site::new();
     let charts: Vec<Vec<Value>> = (0..40).map(|index| data::chart(&format!("p{index}"), 2000)).collect();
-    for folder in ["bundles", "lines", "patients"] {
+    for folder in ["bundles", "lines", "patients", "people"] {
         std::fs::create_dir(site.path(folder)).unwrap();
     }
     for (index, chart) in charts.iter().enumerate() {
@@ -47,9 +47,14 @@ pub fn run() {
     }
     data::write_lines(site.path("lines/all.ndjson"), &charts.concat());
     data::write_lines(site.path("patients/all.ndjson"), &data::patients(20_000));
+    data::write_lines(
+        site.path("people/all.ndjson"),
+        &data::patients(20_000).into_iter().map(data::in_full).collect::<Vec<_>>(),
+    );
     time_import("40 Bundles of 2,000 resources", &site.path("bundles"));
     time_import("80,000 lines of NDJSON", &site.path("lines"));
-    time_import("20,000 Patients alone", &site.path("patients"));
+    time_import("20,000 Patients of 170 bytes, alone", &site.path("patients"));
+    time_import("20,000 Patients in full, alone", &site.path("people"));
     std::env::var_os("BENCH_RECORDS").into_iter().for_each(|folder| time_import("BENCH_RECORDS", folder.as_ref()));
 
     site.import(&site.path("lines"));

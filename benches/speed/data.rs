@@ -57,6 +57,14 @@ pub fn patients(count: usize) -> Vec<Value> {
     (0..count).map(patient).collect()
 }
 
+/// A patient with all else that the diabetes fixture's has, such as an address.
+pub fn in_full(patient: Value) -> Value {
+    static FULL: std::sync::LazyLock<Value> = std::sync::LazyLock::new(|| chart("p", 1).remove(0));
+    let mut full = FULL.clone();
+    full.as_object_mut().unwrap().extend(patient.as_object().unwrap().clone());
+    full
+}
+
 pub fn write_lines(path: PathBuf, resources: &[Value]) -> PathBuf {
     std::fs::write(&path, resources.iter().map(|resource| format!("{resource}\n")).collect::<String>()).unwrap();
     path

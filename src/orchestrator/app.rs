@@ -117,7 +117,7 @@ impl App {
         Ok(Self {
             core: Core::open(config).await?,
             router: Router::new(encoder.clone(), &catalogue).await?,
-            tagger: Tagger::new(encoder.clone())?,
+            tagger: Tagger::new(encoder.clone()),
             screen: Screen::new(encoder.clone())?,
             verifier: Verifier::new(encoder)?,
             turns: Arc::new(Semaphore::new(MOST_TURNS_AT_ONCE as usize)),

@@ -67,9 +67,9 @@ async fn a_threshold_is_read_in_the_unit_that_was_meant() {
     let resources = [result("t", "8310-5", "2025", 39.0, "Cel"), result("w", "29463-7", "2025", 210.0, "[lb_av]")];
     let cases = [
         ("was her temp ever above 100.4?", "Temperature above 100.4: 1 result"),
-        ("was her temp ever above 40?", "None"),
+        ("was her temp ever above 40?", "No Temperature result was above 40, out of 1 result. The highest was 39"),
         ("was her weight ever over 200?", "Weight above 200: 1 result"),
-        ("was her weight ever over 100?", "None"),
+        ("was her weight ever over 100?", "No Weight"),
     ];
     check(&resources, &cases).await;
 }
@@ -86,4 +86,24 @@ async fn a_refill_is_not_the_last_visit() {
         &[("last visit", "The latest visit: Office"), ("K since the last visit", "Potassium since 01-Jun")],
     )
     .await;
+}
+
+#[tokio::test]
+async fn an_aside_is_set_aside_but_a_restriction_is_not() {
+    let test = TestApp::start().await;
+    test.import(&[patient("p"), potassium("k", "2025", 4.0), allergy("a", "Penicillin")]).await;
+    test.first.consent("chart-reviewer").await;
+    let ask =
+        async |question| test.first.ask(Some(&test.first.thread("p").await), Some("chart-reviewer"), question).await;
+    let reply = ask("The dietitian is on the phone, what was her last potassium?").await;
+    assert!(
+        reply["sources"] == json!(["Observation/k"]) && reply["reading"].to_string().contains("dietitian"),
+        "{reply}"
+    );
+    assert_eq!(ask("any antibiotic allergies?").await["sources"], json!(["AllergyIntolerance/a"]));
+    for question in
+        ["her potassium during the chemo", "her uncle's potassium", "who ordered the potassium?", "Ingrid's allergies"]
+    {
+        assert_eq!(ask(question).await["outcome"], "not_understood", "{question}");
+    }
 }

@@ -56,7 +56,7 @@ static GRAMMAR: LazyLock<Lexicon<Cue>> = LazyLock::new(|| {
 });
 
 static VOCABULARY: LazyLock<BTreeSet<String>> =
-    LazyLock::new(|| GRAMMAR.vocabulary().chain(TERMS.lexicon.vocabulary()).map(str::to_owned).collect());
+    LazyLock::new(|| GRAMMAR.vocabulary().chain(TERMS.vocabulary()).map(str::to_owned).collect());
 
 pub fn lex(question: &str, today: NaiveDate) -> Result<Lexed, Declined> {
     let symbols = [

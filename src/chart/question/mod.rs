@@ -10,7 +10,7 @@ mod time;
 
 use chrono::NaiveDate;
 pub use harmless::{asks_for_record, is_plain_lookup};
-pub use reword::{Reworded, reword};
+pub use reword::{Reworded, may_name_someone, reword};
 use serde::{Deserialize, Serialize};
 pub use time::{NUMBER_WORDS, find_date, find_window, point_pattern, readings};
 
@@ -125,8 +125,10 @@ pub struct Reading {
     pub queries: Vec<Query>,
     /// Typos, each with what it was read as.
     pub corrections: Vec<(String, String)>,
-    /// For a question that was reworded, what was set aside.
-    pub asides: Option<Vec<String>>,
+    /// What rewording set aside.
+    pub asides: Vec<String>,
+    /// Its names are free of stray words and lean on no earlier question, so one that is unknown may be in the notes.
+    pub may_search_notes: bool,
 }
 
 impl Pick {
@@ -205,8 +207,18 @@ pub fn read(question: &str, today: NaiveDate, earlier: &[Query]) -> Result<Readi
         };
         before.iter().for_each(|query| push_new(&mut queries, query.clone()));
     }
+    // Any word may be an allergen, but "Ann's" is a person.
+    let is_owner = |name: &String| regex!(r"\w+['’]s\b").find_iter(question).any(|owner| fold(owner.as_str()) == *name);
+    if queries
+        .iter()
+        .any(|query| query.topic == Topic::Allergies && query.name_is_unknown && query.name.iter().any(is_owner))
+    {
+        return Err(Declined::OtherPerson);
+    }
     match queries.len() {
-        1..=MOST_QUERIES => Ok(Reading { queries, corrections: lexed.corrections, asides: None }),
+        1..=MOST_QUERIES => {
+            Ok(Reading { queries, corrections: lexed.corrections, asides: Vec::new(), may_search_notes: false })
+        }
         _ => Err(Declined::NotALookup),
     }
 }

@@ -9,18 +9,33 @@ use super::{
     lexer::{self, Cue, Kind},
     roles::{Role, Word, clauses},
 };
-use crate::{domain::text::singular, regex};
+use crate::{
+    domain::text::{fold, singular},
+    regex,
+};
 
 /// The most probability of being a name or a restriction that a word may have, if it is to be dropped or swapped.
 const MOST_RISK: f32 = 0.4;
-/// How sure the tagger must be to give a word a meaning, or to overrule one that the grammar knows.
+/// How sure the tagger must be to give a word a meaning, and to drop one that has a known meaning.
 const SURE: f32 = 0.55;
+const VERY_SURE: f32 = 0.8;
 
 #[derive(Debug, PartialEq)]
 pub struct Reworded {
     pub text: String,
     /// What was dropped, apart from words that never mean anything.
     pub asides: Vec<String>,
+}
+
+/// Whether a question as typed may name a person, who must never be set aside: it may be another patient.
+pub fn may_name_someone(typed: &str) -> bool {
+    let marked = regex!(r"\b(?i:mrs?|ms|miss|mx)\b\.? (\w+)|(\w+)['’]s\b|[\w,] (\p{Lu}\p{Ll}+)");
+    let is_unknown = |word: &str| {
+        let word = singular(&fold(word));
+        matches!(lexer::kinds(std::slice::from_ref(&word))[..], [Kind::Unknown])
+            && !regex!(r"^(?:let|dr|doctor|\w+day)$").is_match(&word)
+    };
+    marked.captures_iter(typed).any(|found| is_unknown(found.extract::<1>().1[0]))
 }
 
 /// None if the question has a restriction that no look-up can honour.
@@ -49,6 +64,10 @@ pub fn reword(folded: &str, words: &[Word]) -> Option<Reworded> {
                 Role::Verbatim
             }
             (Role::Cue(Cue::Highest | Cue::Lowest), Kind::Cue(Cue::Worst | Cue::Best)) => Role::Verbatim,
+            // What the grammar or the tables know is given up less readily, outside a clause that is all aside.
+            (Role::Aside, Kind::Name(_) | Kind::Cue(_)) if !is_in_aside(at) && word.probability < VERY_SURE => {
+                Role::Verbatim
+            }
             (role, _) if is_sure => role,
             (_, Kind::Unknown) => Role::Aside,
             _ => Role::Verbatim,
@@ -102,11 +121,19 @@ mod tests {
                 '>' => Role::Cue(Cue::Above),
                 _ => Role::Aside,
             };
-            Word { at, role, probability: 0.6, risk: if mark == '?' { 0.45 } else { 0.0 } }
+            Word { at, role, probability: 0.9, risk: if mark == '?' { 0.45 } else { 0.0 } }
         };
         let words: Vec<Word> =
             super::super::roles::word_features(text).into_iter().zip(marks.chars()).map(word).collect();
         reword(text, &words).map(|reworded| reworded.text)
+    }
+
+    #[test]
+    fn a_name_is_noticed_however_it_is_marked() {
+        assert!(["ingrid's potassium", "potassium for Ingrid", "mr varga potassium"].into_iter().all(may_name_someone));
+        assert!(
+            !["She's due on Thursday. Last Lasix dose?", "what's the patient's A1c"].into_iter().any(may_name_someone)
+        );
     }
 
     #[test]

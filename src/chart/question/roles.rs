@@ -1,10 +1,11 @@
 //! The role of each word in a question, learned from `data/examples/roles`. It reads wording that the grammar does not.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::LazyLock};
 
 use super::lexer::{self, Cue, Kind};
 use crate::{
     domain::{
+        embedded::built_in,
         error::Result,
         text::{fold, singular, split_words},
     },
@@ -51,16 +52,19 @@ pub struct Word {
     pub risk: f32,
 }
 
+/// Most questions never need it.
+static CLASSIFIER: LazyLock<Classifier> =
+    LazyLock::new(|| built_in("roles.weights", Classifier::from_bytes(Tagger::WEIGHTS)));
+
 pub struct Tagger {
     encoder: Encoder,
-    classifier: Arc<Classifier>,
 }
 
 impl Tagger {
     pub const WEIGHTS: &[u8] = include_bytes!("../../../data/learned/roles.weights");
 
-    pub fn new(encoder: Encoder) -> Result<Self> {
-        Ok(Self { encoder, classifier: Arc::new(Classifier::from_bytes(Self::WEIGHTS)?) })
+    pub fn new(encoder: Encoder) -> Self {
+        Self { encoder }
     }
 
     /// Nothing for a text that is too long to be a look-up.
@@ -68,9 +72,10 @@ impl Tagger {
         if folded.len() > LONGEST_TEXT {
             return Ok(Vec::new());
         }
-        let (classifier, text) = (self.classifier.clone(), folded.to_owned());
+        let text = folded.to_owned();
         self.encoder
             .run(move |worker| {
+                let classifier = &*CLASSIFIER;
                 let (spans, features): (Vec<_>, Vec<_>) = word_features(&text).into_iter().unzip();
                 let roles: Vec<Role> =
                     classifier.labels.iter().map(|label| Role::labelled(label).unwrap_or(Role::Restriction)).collect();
@@ -183,7 +188,7 @@ mod tests {
 
     #[test]
     fn every_learned_label_is_a_role() {
-        let labels = Classifier::from_bytes(Tagger::WEIGHTS).unwrap().labels;
+        let labels = &CLASSIFIER.labels;
         assert!(labels.len() > 20 && labels.iter().all(|label| Role::labelled(label).is_some()), "{labels:?}");
     }
 }

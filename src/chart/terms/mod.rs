@@ -84,6 +84,7 @@ impl Concept {
                 let classes = TERMS.medicines[row].classes().filter_map(|id| TERMS.by_id(Family::Medicines, id));
                 std::iter::once(self).chain(classes).collect()
             }
+            Self::Class(row) => std::iter::once(self).chain(TERMS.wider_classes[row].iter().copied()).collect(),
             Self::Procedure(row) => {
                 let broader = TERMS.procedures[row].broader.iter().filter_map(|id| TERMS.by_id(Family::Procedures, id));
                 std::iter::once(self).chain(broader).collect()
@@ -104,6 +105,8 @@ pub struct Terms {
     pub conditions: Vec<Condition>,
     pub procedures: Vec<Group>,
     pub vaccines: Vec<Group>,
+    /// For each class, the others that have every one of its members: each penicillin is an antibiotic.
+    wider_classes: Vec<Vec<Concept>>,
     units: units::Table,
     /// Every name of every table.
     pub lexicon: Lexicon<Concept>,
@@ -135,6 +138,7 @@ impl Terms {
             },
             procedures: rows(data_table!("terminology/procedures.toml"), "procedure"),
             vaccines: rows(data_table!("terminology/vaccines.toml"), "vaccine"),
+            wider_classes: Vec::new(),
             units: units::Table::load(),
             lexicon: Lexicon::default(),
             lexicons: Default::default(),
@@ -155,6 +159,7 @@ impl Terms {
                 terms.lexicons[family].add(name, concept);
             }
         }
+        terms.wider_classes = terms.classes.iter().map(|class| terms.classes_around(&class.id)).collect();
         let synonyms: tables::Synonyms = data_table!("terminology/synonyms.toml");
         for group in &synonyms.groups {
             group.iter().for_each(|phrase| terms.synonyms.add(phrase, words(&group[0])));
@@ -166,6 +171,14 @@ impl Terms {
             }
         }
         terms
+    }
+
+    fn classes_around(&self, id: &str) -> Vec<Concept> {
+        let has = |medicine: &Medicine, id: &str| medicine.classes().any(|theirs| theirs == id);
+        let members: Vec<&Medicine> = self.medicines.iter().filter(|medicine| has(medicine, id)).collect();
+        let shared = members.iter().take(1).flat_map(|first| first.classes());
+        let shared = shared.filter(|other| *other != id && members.iter().all(|member| has(member, other)));
+        shared.filter_map(|other| self.by_id(Family::Medicines, other)).collect()
     }
 
     pub fn concepts(&self) -> Vec<Concept> {
@@ -255,6 +268,11 @@ impl Terms {
             .longest(label)
             .filter(|(length, _)| label.get(*length).is_none_or(is_strength))
             .map_or(&[], |(_, classes)| classes)
+    }
+
+    /// Every word of every name and synonym.
+    pub fn vocabulary(&self) -> impl Iterator<Item = &str> {
+        self.lexicon.vocabulary().chain(self.synonyms.vocabulary())
     }
 
     /// The words with each synonym in one form, so that "renal" meets "kidney".

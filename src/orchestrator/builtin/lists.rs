@@ -67,6 +67,9 @@ pub async fn with_status(reader: &mut Reader<'_>, query: &Query, period: Period)
     if is_medicine && (query.wants_reason || query.purpose.is_some()) {
         with_reasons(reader, &mut result, query.purpose.as_deref()).await?;
     }
+    if let Some(name) = query.name.as_ref().filter(|_| !is_medicine && result.facts.is_empty()) {
+        mention_reactions(reader, name, &mut result).await?;
+    }
     let about = query
         .name
         .as_ref()
@@ -142,6 +145,19 @@ pub async fn with_status(reader: &mut Reader<'_>, query: &Query, period: Period)
         ],
     };
     Ok(Answer::answered(parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n") + &describe::notes(&result)))
+}
+
+/// Anaphylaxis or angioedema is often on record only as the reaction to something.
+async fn mention_reactions(reader: &mut Reader<'_>, condition: &str, result: &mut ToolResult) -> Result<()> {
+    let (name, mut allergies) =
+        (Name::new(Some(Family::Conditions), condition), reader.try_call(ToolCall::Allergies(Nothing {})).await?.facts);
+    allergies.retain(|allergy| {
+        name.fits(Family::Conditions, &Fact { label: allergy.text.clone().unwrap_or_default(), ..Fact::default() })
+    });
+    if !allergies.is_empty() {
+        result.note(NoteKind::Info, format!("It is recorded as a reaction:\n\n{}", list(&allergies, MOST_PAST)));
+    }
+    Ok(())
 }
 
 /// It has ended on an unknown day, which may have been in the period or after it.

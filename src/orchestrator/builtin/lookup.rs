@@ -71,7 +71,7 @@ fn tool_for(topic: Topic) -> Tool {
 pub async fn answer(reader: &mut Reader<'_>, reading: Reading) -> Result<Result<Answer, Answer>> {
     let mut queries = Vec::new();
     for query in reading.queries {
-        match place(reader, query, reading.asides.is_some()).await {
+        match place(reader, query, reading.may_search_notes).await {
             Ok(query) => queries.push(query),
             Err(declined) => return Ok(Err(declined)),
         }
@@ -87,17 +87,20 @@ pub async fn answer(reader: &mut Reader<'_>, reading: Reading) -> Result<Result<
                 "I found no earlier visit to count from. Give a date or a period instead.",
             )));
         };
-        all = all.and(one(reader, query, period).await?);
+        let answer = one(reader, query, period).await?;
+        let is_searchable = query.topic != Topic::Notes && reader.may_call(Tool::SearchNotes);
+        let unfound = query.name.as_ref().filter(|_| is_searchable && cited_sources(&answer.text).is_empty());
+        all = all
+            .and(answer.with(unfound.map(|name| Extra::Suggestion { prompt: format!("Search the notes for {name}") })));
         all.reading.push(restate(query, period));
     }
     all.reading.extend(reading.corrections.iter().map(|(typed, meant)| format!("“{typed}” as “{meant}”")));
-    all.reading.extend(reading.asides.iter().flatten().map(|aside| format!("“{aside}” as an aside")));
+    all.reading.extend(reading.asides.iter().map(|aside| format!("“{aside}” as an aside")));
     Ok(Ok(Answer { queries, ..all }))
 }
 
-/// Settles a name that is in no table by what this chart has under it. One that `is_bare` of stray words is looked for
-/// in the notes too.
-async fn place(reader: &mut Reader<'_>, query: Query, is_bare: bool) -> Result<Query, Answer> {
+/// Settles a name that is in no table by what this chart has under it.
+async fn place(reader: &mut Reader<'_>, query: Query, may_search_notes: bool) -> Result<Query, Answer> {
     if !reader.may_call(tool_for(query.topic)) {
         return Err(Answer::declined("This agent cannot read that part of the chart. The chart reviewer can."));
     }
@@ -121,7 +124,7 @@ async fn place(reader: &mut Reader<'_>, query: Query, is_bare: bool) -> Result<Q
     let is_open = matches!(query.topic, Topic::Unknown | Topic::Documents)
         && !ranks
         && !matches!(query.pick, Some(Pick::First | Pick::Previous(_) | Pick::Count));
-    if is_bare && is_open && reader.may_call(Tool::SearchNotes) && reader.notes_mention(&name).await {
+    if may_search_notes && is_open && reader.may_call(Tool::SearchNotes) && reader.notes_mention(&name).await {
         return Ok(Query { topic: Topic::Notes, filter: None, ..query });
     }
     let known = TERMS
@@ -147,11 +150,11 @@ async fn period(reader: &mut Reader<'_>, when: Option<When>) -> Result<Option<Pe
     })
 }
 
-/// A score or a class, such as NYHA, is often written in a note and never filed as a result.
+/// A score, a class or a percentage, such as NYHA or an ejection fraction, is often written in a note and never filed as a result.
 async fn score_in_notes(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<String> {
     let name = query.name.clone().unwrap_or_default();
     let tests = TERMS.by_name(Family::Tests, &name).iter().flat_map(|concept| concept.tests());
-    let is_score = |test: &Test| test.unit.as_ref().is_none_or(|unit| unit.starts_with('{'));
+    let is_score = |test: &Test| test.unit.as_ref().is_none_or(|unit| unit.starts_with(['{', '%']));
     if !tests.map(is_score).reduce(|a, b| a && b).unwrap_or(false) || !reader.may_call(Tool::SearchNotes) {
         return Ok(String::new());
     }

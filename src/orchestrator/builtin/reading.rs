@@ -78,11 +78,18 @@ pub async fn look_up(
 }
 
 async fn reworded(context: &Context<'_>, prompt: &Prompt) -> Result<Option<Reading>> {
+    let typed =
+        context.thread.scope().map_or_else(|| prompt.text.clone(), |scope| without_name(&prompt.text, scope.patient()));
     // A guide has more to offer than look-ups, and a question that only mentions a medicine is not about the chart.
-    if asks_meaning(&prompt.text) || !context.app.router.may_be_lookup(prompt).await? {
+    if question::may_name_someone(&typed) || asks_meaning(&typed) || !context.app.router.may_be_lookup(prompt).await? {
         return Ok(None);
     }
-    let folded = fold(&prompt.text);
+    let folded = fold(&typed);
     let Some(reworded) = question::reword(&folded, &context.app.tagger.tag(&folded).await?) else { return Ok(None) };
-    Ok(read(context, &reworded.text).ok().map(|reading| Reading { asides: Some(reworded.asides), ..reading }))
+    let may_search_notes = context.memory.queries.is_empty() || !regex!(r"\b(?:it|that|those)\W*$").is_match(&folded);
+    Ok(read(context, &reworded.text).ok().map(|reading| Reading {
+        asides: reworded.asides,
+        may_search_notes,
+        ..reading
+    }))
 }

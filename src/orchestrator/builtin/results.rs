@@ -158,8 +158,9 @@ async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: P
         result.total = Some(result.facts.len());
     }
     let (total, name) = (result.total.unwrap_or(result.facts.len()), escape(name));
-    let mut compared = total;
+    let (mut compared, mut nearest) = (total, String::new());
     if let Some(filter) = filter {
+        nearest = nearest_miss(filter, &result.facts).unwrap_or_default();
         compared = apply(filter, &mut result);
         result.facts.truncate(limit.filter(|_| !matches!(pick, Pick::Previous(_))).unwrap_or(usize::MAX));
     }
@@ -190,11 +191,8 @@ async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: P
         _ if facts.is_empty() && compared < total => format!(
             "The chart does not show whether any {name} result was{which}: {compared} of {total} could be compared, and none of those was."
         ),
-        _ if facts.is_empty() && total > 0 => format!(
-            "None of the {} for {name} qualifies as{}.",
-            counted(total, "result"),
-            if which.is_empty() { " a number" } else { &which }
-        ),
+        _ if facts.is_empty() && total > 0 && filter.is_none() => format!("No {name} result{which} is a number."),
+        _ if facts.is_empty() && total > 0 => format!("No {name} result was{which}{of_all}.{nearest}"),
         _ if facts.is_empty() => format!("No {name} result is recorded{}.", period.phrase()),
         Pick::Latest(1) => {
             single("latest", String::new())
@@ -226,6 +224,14 @@ async fn of_one_test(reader: &mut Reader<'_>, name: &str, query: &Query, pick: P
     } else {
         answer
     })
+}
+
+/// What shows that no result passed a threshold.
+fn nearest_miss(filter: &Filter, facts: &[Fact]) -> Option<String> {
+    let Filter::Threshold { above, .. } = filter else { return None };
+    let sign = if *above { -1.0 } else { 1.0 };
+    let (fact, _) = comparable(facts).into_iter().min_by(|a, b| (sign * a.1).total_cmp(&(sign * b.1)))?;
+    Some(format!(" The {} was {}.", if *above { "highest" } else { "lowest" }, describe::measurement(fact)))
 }
 
 /// Exact numbers of one test, in one unit.

@@ -214,7 +214,7 @@ impl<'a> Clause<'a> {
             _ if is_empty && self.words_of(&[Cue::Plain]).is_none_or(|word| !["when", "date"].contains(&word)) => {
                 return Ok(Vec::new());
             }
-            _ if before.is_empty() && self.has_any(&[Cue::Taking, Cue::Held]) => {
+            _ if before.is_empty() && self.has_any(&[Cue::Taking, Cue::Held, Cue::Stopped]) => {
                 vec![Query::about(Topic::Medicines, None)]
             }
             _ if before.is_empty() && self.has(Cue::Value) => vec![Query::about(Topic::Results, None)],
@@ -308,6 +308,12 @@ impl<'a> Clause<'a> {
                         name_is_unknown: true,
                         ..Query::about(Topic::Documents, span.as_deref())
                     }]);
+                }
+                [] if self
+                    .words_of(&[Cue::Taking])
+                    .is_some_and(|verb| verb.starts_with("prescri") || verb.starts_with("tak")) =>
+                {
+                    Topic::Medicines
                 }
                 [] => Topic::Unknown,
                 _ => return Err(Declined::Words(unknown, None)),
@@ -408,11 +414,15 @@ impl<'a> Clause<'a> {
             }
             [] | [Topic::Summary] => {
                 let carried = earlier.map(|earlier| earlier.topic).filter(|topic| {
-                    can_be(*topic) && (*topic != Topic::Allergies || self.0.len() == 1 && can_be(Topic::Medicines))
+                    // After "furosemide dose", "and last potassium" is still the test.
+                    can_be(*topic)
+                        && !(*topic == Topic::Medicines && can_be(Topic::Results) && self.0.len() > 1)
+                        && (*topic != Topic::Allergies || self.0.len() == 1 && can_be(Topic::Medicines))
                 });
                 // "The last flu" or "the first hep B" is something that was done.
-                let is_event =
-                    self.has_any(&[Cue::Latest, Cue::First]) && !self.has(Cue::Started) && !can_be(Topic::Results);
+                let is_event = (self.has_any(&[Cue::Latest, Cue::First]) && !self.has(Cue::Started)
+                    || self.words_of(&[Cue::All]) == Some("series"))
+                    && !can_be(Topic::Results);
                 carried
                     .or([Topic::Procedures, Topic::Immunizations].into_iter().find(|topic| is_event && can_be(*topic)))
                     .or_else(|| Family::ALL.into_iter().find(|family| of(*family).is_some()).map(topic_for))?

@@ -44,8 +44,11 @@ impl Clause<'_> {
             (!has_status && !has_span, &[Cue::Stopped]),
             (!has_status && !has_span && !is_fixed, &[Cue::Started]),
             (query.topic != Topic::Medicines, &[Cue::Held]),
-            (!matches!(query.topic, Topic::Medicines | Topic::Immunizations | Topic::Unknown), &[Cue::Dose]),
-            (!matches!(query.topic, Topic::Medicines | Topic::Visits | Topic::Unknown), &[Cue::Why]),
+            (
+                !matches!(query.topic, Topic::Medicines | Topic::Immunizations | Topic::Notes | Topic::Unknown),
+                &[Cue::Dose],
+            ),
+            (!matches!(query.topic, Topic::Medicines | Topic::Visits | Topic::Notes | Topic::Unknown), &[Cue::Why]),
             (is_fixed, &[Cue::First, Cue::Second, Cue::Third]),
         ];
         if let Some(words) =
@@ -185,13 +188,16 @@ impl Clause<'_> {
             .map(|(_, pick)| pick)
             .collect();
         ranked.dedup();
-        // "Has it been under 30 before?" means ever.
-        let is_earlier = self.has(Cue::Previous) && !matches!(query.filter, Some(Filter::Threshold { .. }));
+        // "Has it fallen under 30 before?" asks for no trend, and means ever.
+        let has_threshold = matches!(query.filter, Some(Filter::Threshold { .. }));
+        let is_earlier = self.has(Cue::Previous) && !has_threshold;
         let ordinal =
             [(Cue::Second, 1), (Cue::Third, 2)].into_iter().find(|(cue, _)| self.has(*cue)).map(|(_, steps)| steps);
         let is_plural = self.0.iter().any(|token| matches!(token, Token::Cue(Cue::Value, word) if word.ends_with('s') && word != "levels" && word != "numbers"));
         Ok(Some(match ranked[..] {
-            [] | [Pick::First] if self.has_any(&[Cue::Trend, Cue::Change]) && !has_status => Pick::Trend,
+            [] | [Pick::First] if self.has_any(&[Cue::Trend, Cue::Change]) && !has_status && !has_threshold => {
+                Pick::Trend
+            }
             [] if ordinal.is_some() => {
                 Pick::Previous(ordinal.filter(|_| self.has(Cue::Latest)).ok_or("second or third")?)
             }
