@@ -30,12 +30,15 @@ pub struct Settings {
     sparse_share: f32,
 }
 
+/// Where a word is in its text, and its features.
+pub type WordFeatures = (Range<usize>, Features);
+
 /// Turns folded text into what a task's sparse half sees.
 #[derive(Clone, Copy)]
 pub enum Featuriser {
     Whole(fn(&str) -> Features),
     /// For examples whose label is one for each word, with spaces between.
-    EachWord(fn(&str) -> Vec<(Range<usize>, Features)>),
+    EachWord(fn(&str) -> Vec<WordFeatures>),
 }
 
 impl Featuriser {

@@ -107,3 +107,21 @@ async fn an_aside_is_set_aside_but_a_restriction_is_not() {
         assert_eq!(ask(question).await["outcome"], "not_understood", "{question}");
     }
 }
+
+#[tokio::test]
+async fn a_study_is_answered_by_its_report() {
+    let resources = [
+        resource(
+            "Procedure",
+            "p",
+            json!({"status": "completed", "code": {"text": "Spirometry"}, "performedDateTime": "2025-03-01"}),
+        ),
+        resource(
+            "DiagnosticReport",
+            "r",
+            json!({"code": {"text": "Spirometry"}, "effectiveDateTime": "2025-03-01", "conclusion": "Mild obstruction."}),
+        ),
+    ];
+    let answer = "The latest procedure for “spirometry”: Spirometry on 01-Mar-2025: “Mild obstruction.”";
+    check(&resources, &[("latest spirometry", answer), ("how many spirometry", "1 procedure")]).await;
+}

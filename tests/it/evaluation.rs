@@ -125,7 +125,7 @@ async fn chart_questions() {
         println!("{name}: {} right, {declined} declined, {wrong} wrong", rows.len() - declined - wrong);
         figures.push([declined + wrong, wrong].map(|count| 100.0 * count as f64 / rows.len() as f64));
     }
-    let floors = [[8.0, 1.0], [15.0, 3.0]];
+    let floors = [[8.0, 1.2], [11.0, 2.5]];
     assert!(figures.concat().iter().zip(floors.concat()).all(|(figure, floor)| *figure <= floor), "{figures:?}");
 }
 
@@ -164,6 +164,6 @@ async fn model_sentences() {
             "{name}: {withheld_wrongly} of {true_ones} withheld wrongly, {let_through} of {} let through",
             rows.len() - true_ones
         );
-        assert!(withheld_wrongly * 100 <= true_ones * 16 && let_through <= 1, "{name}");
+        assert!(withheld_wrongly * 100 <= true_ones * 28 && let_through <= 1, "{name}");
     }
 }

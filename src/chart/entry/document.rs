@@ -5,9 +5,11 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use super::{Entry, EntryKind, Standing, date};
 use crate::{
     chart::fhir::{Attachment, Resource},
-    domain::fact::Fact,
+    domain::{fact::Fact, text::shortened},
     regex,
 };
+
+const LONGEST_CONCLUSION: usize = 400;
 
 pub fn read(resource: &Resource, linked: Option<&str>, mut fact: Fact) -> Option<Entry> {
     if fact.status == "cancelled" {
@@ -18,6 +20,9 @@ pub fn read(resource: &Resource, linked: Option<&str>, mut fact: Fact) -> Option
         resource.description.clone().or_else(|| resource.kind.label()).or_else(|| resource.code.label()).or_else(title);
     fact.label = label.unwrap_or_else(|| "Untitled document".into());
     fact.date = fact.date.take().or_else(|| date(resource.written.as_ref()));
+
+    fact.text = resource.conclusion.as_ref().map(|conclusion| shortened(conclusion.trim(), LONGEST_CONCLUSION));
+    fact.untrusted = fact.text.is_some();
 
     // A Binary has the same two fields as an attachment.
     let binary: Option<Attachment> = linked.and_then(|json| serde_json::from_str(json).ok());

@@ -143,6 +143,7 @@ impl Entry {
     /// Of any side or stage.
     pub fn is_called(&self, name: &Name) -> bool {
         let mut reasons = self.fact.details.iter().filter(|detail| name.may_be_reason && detail.starts_with("for "));
-        name.is_kind_of(&self.fact.label, &self.concepts) || reasons.any(|reason| name.is_kind_of(reason, &[]))
+        name.is_kind_of(&self.fact.label, &self.concepts)
+            || reasons.any(|reason| name.is_kind_of(&format!("{} {reason}", self.fact.label), &[]))
     }
 }

@@ -97,7 +97,11 @@ pub fn allergy(resource: &Resource, mut fact: Fact) -> Option<Entry> {
     fact.details.extend(
         substance.filter(|substance| *substance != fact.label).map(|substance| format!("substance: {substance}")),
     );
-    fact.details.extend(resource.category.wordings().filter(|category| *category == "food").map(str::to_owned));
+    fact.details.extend(resource.category.wordings().filter_map(|category| match category {
+        "food" => Some("food".into()),
+        "environment" => Some("environmental".into()),
+        _ => None,
+    }));
     let reactions: Vec<String> = resource.reaction.iter().filter_map(reaction).collect();
     fact.text = (!reactions.is_empty()).then(|| reactions.join("; "));
     fact.details.extend(resource.kind.status().filter(|kind| kind == "intolerance"));

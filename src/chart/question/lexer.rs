@@ -84,7 +84,7 @@ pub fn lex(question: &str, today: NaiveDate) -> Result<Lexed, Declined> {
         rest = &rest[at.end..];
     }
     lexed.add_text(rest);
-    lexed.tokens = with_whole_names(lexed.tokens);
+    lexed.tokens = with_visits_as_times(with_whole_names(lexed.tokens));
     Ok(lexed)
 }
 
@@ -194,6 +194,25 @@ fn with_whole_names(tokens: Vec<Token>) -> Vec<Token> {
         }
     }
     whole
+}
+
+/// After a test, as in "BP last visit" or "BP at the March visit", a visit only says when.
+fn with_visits_as_times(tokens: Vec<Token>) -> Vec<Token> {
+    let mut read: Vec<Token> = Vec::new();
+    for token in tokens {
+        let mut earlier =
+            read.iter().rev().skip(1).skip_while(|token| matches!(token, Token::Cue(Cue::Plain | Cue::Filler, _)));
+        let follows_test =
+            matches!(earlier.next(), Some(Token::Named([test, ..], _)) if test.family() == Family::Tests);
+        match (read.last_mut(), &token) {
+            (Some(last @ Token::Cue(Cue::Latest, _)), Token::Cue(Cue::Visits, _)) if follows_test => {
+                *last = Token::When(When::AtLastVisit)
+            }
+            (Some(Token::When(_)), Token::Cue(Cue::Visits, _)) if follows_test => {}
+            _ => read.push(token),
+        }
+    }
+    read
 }
 
 impl Token {

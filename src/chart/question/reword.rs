@@ -10,6 +10,7 @@ use super::{
     roles::{Role, Word, clauses},
 };
 use crate::{
+    chart::terms::Family,
     domain::text::{fold, singular},
     regex,
 };
@@ -50,7 +51,7 @@ pub fn reword(folded: &str, words: &[Word]) -> Option<Reworded> {
         let (word, is_sure) = (&words[at], words[at].probability >= SURE);
         // Another person, another time or a negation changes the question, unless its whole clause is beside the point.
         let is_grave = matches!(kinds[at], Kind::Cue(Cue::OtherPerson | Cue::Future))
-            || regex!(r"^(?:not?|never|non|without|except|else|other|ago|after|until|during|most|least)$")
+            || regex!(r"^(?:not?|(?:did|was|has|is|does|had)nt|never|non|without|except|else|other|ago|after|until|during|most|least)$")
                 .is_match(&typed[at]);
         let is_judgement = matches!(kinds[at], Kind::Cue(Cue::Normal | Cue::Abnormal | Cue::Worst | Cue::Best));
         let is_degree = ["most", "least"].contains(&typed[at].as_str());
@@ -64,6 +65,8 @@ pub fn reword(folded: &str, words: &[Word]) -> Option<Reworded> {
                 Role::Verbatim
             }
             (Role::Cue(Cue::Highest | Cue::Lowest), Kind::Cue(Cue::Worst | Cue::Best)) => Role::Verbatim,
+            // A test too many is a smaller fault than one too few.
+            (Role::Aside, Kind::Name(Family::Tests)) if !is_in_aside(at) => Role::Verbatim,
             // What the grammar or the tables know is given up less readily, outside a clause that is all aside.
             (Role::Aside, Kind::Name(_) | Kind::Cue(_)) if !is_in_aside(at) && word.probability < VERY_SURE => {
                 Role::Verbatim

@@ -9,7 +9,7 @@ use crate::{
         error::Result,
         text::{fold, singular, split_words},
     },
-    encoder::{Classifier, Encoder, Features, examples::Example},
+    encoder::{Classifier, Encoder, Features, examples::Example, train::WordFeatures},
     regex,
 };
 
@@ -117,7 +117,7 @@ pub fn clauses(text: &str, spans: &[Range<usize>]) -> Vec<usize> {
 }
 
 /// Each word of a folded text, with what the grammar and the tables make of it and of the words around it.
-pub fn word_features(text: &str) -> Vec<(Range<usize>, Features)> {
+pub fn word_features(text: &str) -> Vec<WordFeatures> {
     let spans = spans(text);
     let words: Vec<String> = spans.iter().map(|span| singular(&text[span.clone()])).collect();
     let (kinds, clauses) = (lexer::kinds(&words), clauses(text, &spans));

@@ -153,6 +153,9 @@ fn mention_akin(
     let Series::Known(test) = series else { return };
     let related = test.test().into_iter().flat_map(|test| &test.related).filter_map(|id| Series::known(id));
     let related = related.filter(|other| !asked.contains(other)).filter_map(|other| shelf.results(&other).next());
+    // Beside results of its own, only a test in the same unit could be mistaken for one that is missing.
+    let (is_empty, unit) = (result.facts.is_empty(), test.test().and_then(|test| test.unit.as_deref()));
+    let related = related.filter(|other| is_empty || other.fact.magnitude_unit() == unit);
     for other in related.chain(resembling(shelf, series)).filter(|other| matters(other)).take(MOST_MENTIONED) {
         let (name, when) = (escape(describe::test_name(&other.fact)), describe::when(&other.fact));
         match other.fact.test {

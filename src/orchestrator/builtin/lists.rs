@@ -9,7 +9,7 @@ use crate::{
         terms::{Concept, Family, TERMS},
     },
     domain::{
-        date::Period,
+        date::{ClinicalDate, Period},
         error::Result,
         fact::{Fact, NoteKind, Status, ToolResult, moments},
         markdown::{bullets, escape},
@@ -25,6 +25,10 @@ const MOST_PAST: usize = 8;
 fn list(facts: &[Fact], most: usize) -> String {
     let more = (facts.len() > most).then(|| format!("and {} more", facts.len() - most));
     bullets(facts.iter().take(most).map(describe::line).chain(more), "")
+}
+
+fn is_class(name: &str) -> bool {
+    matches!(TERMS.by_name(Family::Medicines, name), [Concept::Class(_)])
 }
 
 fn has_ended(fact: &Fact) -> bool {
@@ -134,7 +138,7 @@ pub async fn with_status(reader: &mut Reader<'_>, query: &Query, period: Period)
         }
         (Some(Filter::Ended), _) => vec![
             ended.or_else(|| Some(format!("No {noun}{about} is recorded as having ended."))),
-            now.filter(|_| query.name.is_some()),
+            now.filter(|_| query.name.as_ref().is_some_and(|name| past.is_empty() || !is_class(name))),
             unsure,
         ],
         _ if wants_past => vec![now.or_else(none_active), unsure, ended, earliest.filter(|_| past.len() > most_past)],
@@ -267,6 +271,15 @@ pub async fn allergies(reader: &mut Reader<'_>, query: &Query) -> Result<Answer>
     Ok(Answer::answered(text + &describe::notes(&result)))
 }
 
+/// An ECG or a scan is often filed only as its report. Where a day has both, the report says more, if it concludes anything.
+fn add_reports(mut reports: Vec<Fact>, procedures: &mut ToolResult) {
+    let day = |fact: &Fact| fact.date.as_ref().map(ClinicalDate::first_day);
+    reports.retain(|report| report.text.is_some() || procedures.facts.iter().all(|done| day(done) != day(report)));
+    procedures.facts.retain(|done| reports.iter().all(|report| day(report) != day(done)));
+    procedures.facts.extend(reports);
+    procedures.facts.sort_by_key(|fact| std::cmp::Reverse(fact.millis()));
+}
+
 /// Immunisations, procedures, visits and documents.
 pub async fn events(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<Answer> {
     let (noun, call): (_, fn(Events) -> ToolCall) = match query.topic {
@@ -283,15 +296,15 @@ pub async fn events(reader: &mut Reader<'_>, query: &Query, period: Period) -> R
     let few = query.pick.and_then(Pick::few).filter(|_| period.is_open());
     let enough = |facts: &[Fact]| facts.iter().all(counts) && query.pick.is_some_and(|pick| pick.is_among(facts));
     let mut result = reader.newest(|limit| call(Events::new(query.name.as_deref(), limit)), few, enough).await?;
-    // An ECG or a scan is often filed only as its report.
-    if result.status == Status::NoneRecorded
-        && query.topic == Topic::Procedures
-        && query.name.is_some()
-        && reader.may_call(Tool::Documents)
+    if let Some(name) =
+        query.name.as_ref().filter(|_| query.topic == Topic::Procedures && reader.may_call(Tool::Documents))
     {
-        let reports = reader.try_call(ToolCall::Documents(Events::default())).await?.facts.into_iter();
-        let name = Name::new(Some(Family::Procedures), query.name.as_deref().unwrap_or_default());
-        result.facts = reports.filter(|fact| name.fits(Family::Procedures, fact)).collect();
+        let (name, mut reports) = (
+            Name::new(Some(Family::Procedures), name),
+            reader.try_call(ToolCall::Documents(Events::default())).await?.facts,
+        );
+        reports.retain(|report| name.fits(Family::Procedures, report));
+        add_reports(reports, &mut result);
     }
     result.facts.retain(|fact| period.contains(fact.date.as_ref()));
     if result.facts.extract_if(.., |fact| !counts(fact)).count() > 0 {

@@ -20,12 +20,13 @@ use crate::{
 };
 
 /// Where a name that is in no table is looked for, in order.
-const PLACES: [Topic; 7] = [
+const PLACES: [Topic; 8] = [
     Topic::Results,
     Topic::Medicines,
     Topic::Conditions,
     Topic::Procedures,
     Topic::Immunizations,
+    Topic::Allergies,
     Topic::Visits,
     Topic::Documents,
 ];
@@ -151,15 +152,14 @@ async fn period(reader: &mut Reader<'_>, when: Option<When>) -> Result<Option<Pe
 }
 
 /// A score, a class or a percentage, such as NYHA or an ejection fraction, is often written in a note and never filed as a result.
-async fn score_in_notes(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<String> {
+async fn score_in_notes(reader: &mut Reader<'_>, query: &Query) -> Result<String> {
     let name = query.name.clone().unwrap_or_default();
     let tests = TERMS.by_name(Family::Tests, &name).iter().flat_map(|concept| concept.tests());
     let is_score = |test: &Test| test.unit.as_ref().is_none_or(|unit| unit.starts_with(['{', '%']));
     if !tests.map(is_score).reduce(|a, b| a && b).unwrap_or(false) || !reader.may_call(Tool::SearchNotes) {
         return Ok(String::new());
     }
-    let mut passages = reader.try_call(ToolCall::SearchNotes(Search { query: name })).await?.facts;
-    passages.retain(|fact| period.contains(fact.date.as_ref()));
+    let passages = reader.try_call(ToolCall::SearchNotes(Search { query: name })).await?.facts;
     let list = bullets(passages.iter().map(describe::line), "");
     Ok(if list.is_empty() { list } else { format!("Notes and reports mention it:\n\n{list}") })
 }
@@ -169,8 +169,8 @@ async fn one(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<A
     let (call, nothing) = match query.topic {
         Topic::Results | Topic::Unknown => {
             let answer = results::answer(reader, query, period).await?;
-            return Ok(match cited_sources(&answer.text).is_empty() {
-                true => answer.and(Answer::answered(score_in_notes(reader, query, period).await?)),
+            return Ok(match period.is_open() && cited_sources(&answer.text).is_empty() {
+                true => answer.and(Answer::answered(score_in_notes(reader, query).await?)),
                 false => answer,
             });
         }

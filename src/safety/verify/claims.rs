@@ -175,6 +175,14 @@ fn account_for_words(run: &Run) -> Result<bool, Fault> {
     let labels: Vec<String> = facts.iter().flat_map(|fact| words(&fact.label)).collect();
     let free: Vec<String> = facts.iter().flat_map(|fact| words(&own_text(fact, run.sentence))).collect();
     let is_result = facts.iter().all(|fact| fact.resource_type() == "Observation");
+    // "Current smoker" is made of words that are each allowed, so a value in words must be given in its own.
+    let gives_value = |value: &String| {
+        let core = regex!(r"(?i)\(.*?\)|\btobacco\b").replace_all(value, "");
+        value.contains(char::is_numeric) || contains_phrase(&words(run.sentence), &words(&core))
+    };
+    if is_result && !facts.iter().filter_map(|fact| fact.text.as_ref()).all(gives_value) {
+        return Err("does not give the recorded words");
+    }
     let mut used_free_text = false;
     for token in &run.tokens {
         let (is_structured, is_free) = match token {
@@ -223,7 +231,7 @@ fn check_kind(run: &Run, said: &[Token]) -> Result<(), Fault> {
     let all = |prefix: &str| run.facts().iter().all(|fact| fact.resource_type().starts_with(prefix) || fact.untrusted);
     let is_allergy = run.facts().iter().any(|fact| fact.resource_type() == "AllergyIntolerance");
     let says_reaction = has(said, &[Word::Allergy])
-        || said.iter().any(|token| matches!(token, Token::Word(_, word) if word == "reaction"));
+        || said.iter().chain(&run.tokens).any(|token| matches!(token, Token::Word(_, word) if word == "reaction"));
     let is_named_so = run.facts().iter().any(|fact| fact.label.to_lowercase().contains("allerg"));
     let takes_it = has(&run.tokens, &[Word::Taking])
         || is_allergy
@@ -307,6 +315,9 @@ fn check_details(fact: &Fact, run: &Run) -> Result<(), Fault> {
                 actual.is_some_and(|actual| said.is(actual))
             }
             Token::Word(word, _) if *word >= Word::OnceDaily => is_recorded(*word),
+            // Nothing here shows that a medicine is the only one of its kind or was always taken, or a dose the highest.
+            Token::Word(Word::Earliest, word) => word == "first",
+            Token::Word(word @ (Word::Only | Word::Each | Word::Highest | Word::Lowest), _) => has(&own, &[*word]),
             Token::Word(
                 word @ (Word::Up
                 | Word::Down

@@ -5,6 +5,7 @@
 
 mod absence;
 mod claims;
+mod extremes;
 mod results;
 mod sentences;
 mod tokens;
@@ -95,6 +96,11 @@ impl Verifier {
                 Some(format!("[{}]", &found[1]))
                     .filter(|cited| citation().is_match(cited))
                     .unwrap_or_else(|| found[0].to_owned())
+            });
+        // Others put several sources in one pair of brackets.
+        let sentence = &*regex!(r"\[[A-Z]\w+/[^\]\s,;]+(?:[,;] ?[A-Z]\w+/[^\]\s,;]+)+\]")
+            .replace_all(sentence, |found: &regex::Captures| {
+                regex!("[,;] ?").replace_all(&found[0], "] [").into_owned()
             });
         let folded = fold(sentence);
         let calls_for_help =

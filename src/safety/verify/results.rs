@@ -36,6 +36,11 @@ pub fn check(run: &Run, sentence: &[Token], run_count: usize, evidence: Evidence
     check_dates(run, &mut values, &dates)?;
     check_recency(run, &values, !dates.is_empty(), evidence)?;
     check_direction(run, &values)?;
+    super::extremes::check(
+        run,
+        |at| values.iter().min_by_key(|value| value.at.abs_diff(at)).map(|value| &value.facts[..]),
+        evidence,
+    )?;
     let spoken_of =
         values.first().filter(|_| run.subjects.len() == 1).map_or_else(|| run.facts(), |value| value.facts.clone());
     if spoken_of.iter().all(|fact| describes(run, fact)) {
@@ -60,6 +65,11 @@ fn unit_agrees(said: &Number, unit: Option<&str>) -> bool {
             || unit.ends_with("/min") && said.ends_with("/min") && !said.starts_with("mL")
     };
     said.unit.as_deref().is_none_or(|said| unit.is_some_and(|unit| same(said, unit)))
+}
+
+fn is_limit_of(said: &Number, fact: &Fact) -> bool {
+    fact.range.iter().flat_map(|range| [range.low, range.high]).flatten().any(|limit| said.is(limit))
+        && unit_agrees(said, fact.unit.as_deref())
 }
 
 fn is_value_of(said: &Number, fact: &Fact, tokens: &[Token]) -> bool {
@@ -108,16 +118,15 @@ fn values<'a>(run: &Run<'a>) -> Result<Vec<Value<'a>>, Fault> {
         let has_bound = |fact: &Fact| fact.comparator.as_ref().map(|sign| &sign[..1]) == bound.map(|(_, sign)| sign);
         let matching: Vec<&Fact> =
             candidates.iter().copied().filter(|fact| is_value_of(said, fact, before) && has_bound(fact)).collect();
-        let is_limit = |fact: &&Fact| {
-            fact.range.iter().flat_map(|range| [range.low, range.high]).flatten().any(|limit| said.is(limit))
-                && unit_agrees(said, fact.unit.as_deref())
-        };
+        let is_limit = |fact: &&Fact| is_limit_of(said, fact);
         let is_difference = |a: &&Fact| {
-            facts.iter().any(|b| {
-                a.magnitude()
-                    .zip(b.magnitude())
-                    .is_some_and(|(a, b)| a > b && (said.is(a - b) || (said.value - (a - b)).abs() < 1e-6))
-            })
+            let is_in_its_unit = said.unit.is_none() || unit_agrees(said, a.magnitude_unit());
+            is_in_its_unit
+                && facts.iter().any(|b| {
+                    a.magnitude()
+                        .zip(b.magnitude())
+                        .is_some_and(|(a, b)| a > b && (said.is(a - b) || (said.value - (a - b)).abs() < 1e-6))
+                })
         };
         let passes = |fact: &&Fact| {
             fact.value
@@ -131,7 +140,15 @@ fn values<'a>(run: &Run<'a>) -> Result<Vec<Value<'a>>, Fault> {
             .iter()
             .rev()
             .filter(|token| !matches!(token, Token::Word(_, word) if ["of", "about", "just"].contains(&word.as_str())));
-        if lead.next().is_some_and(|token| token.is(Word::By) || token.is(Word::Up) || token.is(Word::Down)) {
+        let is_direction = |token: &Token| token.is(Word::Up) || token.is(Word::Down);
+        let next = run.tokens.get(at + 1);
+        // "The last three results" counts what it cites.
+        let counts = matches!(next, Some(Token::Word(_, word)) if ["result", "reading", "sample", "check", "measurement", "test", "value", "date"].contains(&word.as_str()));
+        if counts && said.unit.is_none() && said.value == facts.len() as f64 {
+            continue;
+        }
+        let leads_change = lead.next().is_some_and(|token| token.is(Word::By) || is_direction(token));
+        if leads_change || matches!(next, Some(Token::Word(_, word)) if word == "higher" || word == "lower") {
             if !facts.iter().any(is_difference) {
                 return Err("the size of the change differs from the record");
             }
@@ -149,7 +166,9 @@ fn values<'a>(run: &Run<'a>) -> Result<Vec<Value<'a>>, Fault> {
                 range.low.is_some_and(|limit| low.is(limit)) && range.high.is_some_and(|limit| high.is(limit))
             })
         });
-        if gives_value && (is_span || has(before, &[Word::Range, Word::Normal])) && facts.iter().any(is_limit)
+        if gives_value
+            && (is_span || has(before, &[Word::Range, Word::Normal]) || next.is_some_and(|next| next.is(Word::Range)))
+            && facts.iter().any(is_limit)
             || facts.iter().any(is_in_label)
         {
             continue;
@@ -209,7 +228,11 @@ fn check_recency(run: &Run, values: &[Value], is_dated: bool, evidence: Evidence
             && !values.is_empty()
             && !run.has(&[Word::Up, Word::Down, Word::Same, Word::Better, Word::Worse]) =>
         {
-            let is_past = |token: &Token| token.is(Word::Earlier) || token.is(Word::Ended);
+            let is_past = |token: &Token| {
+                [Word::Earlier, Word::Ended, Word::Earliest, Word::Highest, Word::Lowest]
+                    .iter()
+                    .any(|word| token.is(*word))
+            };
             let is_marked = if values.len() == 1 {
                 run.tokens.iter().any(is_past)
             } else {
@@ -284,9 +307,13 @@ fn describes(run: &Run, fact: &Fact) -> bool {
                 fact.range.is_some()
                     && (normal
                         || run.has(&[Word::High, Word::Low, Word::Outside, Word::Over, Word::Under])
-                        || run.tokens[at..].iter().any(|token| matches!(token, Token::Number(_))))
+                        || run.tokens[at..]
+                            .iter()
+                            .any(|token| matches!(token, Token::Number(said) if is_limit_of(said, fact))))
             }
             Token::Word(Word::Outside, _) => high || low || marked("abnormal"),
+            // "With each test" is more than the cited results can show.
+            Token::Word(Word::Each, _) => false,
             Token::Word(Word::Stale, _) => fact.stale,
             Token::Word(Word::Final, _) => fact.status == "final",
             Token::Word(Word::Preliminary, _) => fact.status == "preliminary",

@@ -24,7 +24,7 @@ use crate::{
 #[rustfmt::skip]
 pub enum Word {
     Neutral, Recorded, Conjunction, Negation, Known, Reason,
-    Latest, Earlier, From, By, Than, Up, Down, Same, Better, Worse,
+    Latest, Earlier, Earliest, Highest, Lowest, Only, Each, From, By, Than, Up, Down, Same, Better, Worse,
     High, Low, Over, Under, Within, Outside, Normal, Range, Stale, Final, Preliminary,
     Current, Taking, Ended, Held, Started, Allergy, Diagnosis,
     OnceDaily, TwiceDaily, ThriceDaily, FourTimesDaily, Weekly, Mornings, Nights, AsNeeded,

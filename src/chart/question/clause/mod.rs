@@ -26,6 +26,7 @@ pub fn split(tokens: &[Token]) -> Vec<Clause<'_>> {
             !stands_alone(last)
                 || !stands_alone(&piece) && !other_window
                 || only_picks
+                || piece.has(Cue::Notes) && piece.name_span().is_none()
                 || last.has(Cue::Notes) && last.unknown_words().is_none() && last.names().next().is_none()
         };
         match clauses.last_mut() {
@@ -299,6 +300,11 @@ impl<'a> Clause<'a> {
                 span.or_else(|| words.reduce(|all, word| format!("{all} {word}"))).ok_or(Declined::NotALookup)?;
             return Ok(vec![Query::about(Topic::Notes, Some(&query))]);
         }
+        let kinds = [(Cue::Admissions, "inpatient"), (Cue::EmergencyVisits, "emergency")];
+        let kind_of_visit = kinds.into_iter().find(|(cue, _)| self.has(*cue)).map(|(_, kind)| kind);
+        // "Admitted with pneumonia" is a kind of visit, and what it was for.
+        let of_kind =
+            |span: Option<String>| span.map(|span| kind_of_visit.map_or(span.clone(), |kind| format!("{kind} {span}")));
         if let Some(unknown) = self.unknown_words() {
             let topic = match topics[..] {
                 [topic] if topic.section().is_some() => topic,
@@ -318,11 +324,8 @@ impl<'a> Clause<'a> {
                 [] => Topic::Unknown,
                 _ => return Err(Declined::Words(unknown, None)),
             };
-            return Ok(vec![Query { name_is_unknown: true, ..Query::about(topic, span.as_deref()) }]);
+            return Ok(vec![Query { name_is_unknown: true, ..Query::about(topic, of_kind(span).as_deref()) }]);
         }
-        let kind_of_visit = [(Cue::Admissions, "inpatient"), (Cue::EmergencyVisits, "emergency")]
-            .into_iter()
-            .find(|(cue, _)| self.has(*cue));
         if span.is_none()
             && topics.len() == 2
             && [Topic::Visits, Topic::Allergies].iter().all(|topic| topics.contains(topic))
@@ -331,9 +334,7 @@ impl<'a> Clause<'a> {
         } else if span.is_none() {
             return Ok(topics
                 .iter()
-                .map(|topic| {
-                    Query::about(*topic, kind_of_visit.filter(|_| *topic == Topic::Visits).map(|(_, name)| name))
-                })
+                .map(|topic| Query::about(*topic, kind_of_visit.filter(|_| *topic == Topic::Visits)))
                 .collect());
         }
         let queries = self
@@ -342,8 +343,12 @@ impl<'a> Clause<'a> {
             .collect::<Option<Vec<_>>>();
         let queries = queries.filter(|queries| queries.iter().all(|query| query[0].topic == queries[0][0].topic));
         // Two kinds of thing in one breath, such as "A1c on metformin", or a label that only this chart has.
+        let (topic, name) = match topics[..] {
+            [Topic::Visits] => (Topic::Visits, of_kind(span)),
+            _ => (Topic::Unknown, span),
+        };
         Ok(queries.map_or_else(
-            || vec![Query { name_is_unknown: true, ..Query::about(Topic::Unknown, span.as_deref()) }],
+            || vec![Query { name_is_unknown: true, ..Query::about(topic, name.as_deref()) }],
             |queries| queries.concat(),
         ))
     }
@@ -360,7 +365,9 @@ impl<'a> Clause<'a> {
         // "On potassium" is about a medicine, but "potassium on the last check" is not.
         let mut before_name = self.0.iter().take_while(|token| !matches!(token, Token::Named(..)));
         let is_on = before_name.any(|token| matches!(token, Token::Cue(Cue::Taking, _)));
-        let takes = (is_on || self.has(Cue::Taking) && !can_be(Topic::Results) || self.has_any(&ABOUT_MEDICINES))
+        let takes = (is_on
+            || self.words_of(&[Cue::Taking]).is_some_and(|verb| verb != "on" || !can_be(Topic::Results))
+            || self.has_any(&ABOUT_MEDICINES))
             && !self.has(Cue::Value);
         let is_for = self
             .0

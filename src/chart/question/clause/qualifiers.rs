@@ -108,6 +108,7 @@ impl Clause<'_> {
             }),
             [] if !has_status => None,
             [] if self.has(Cue::Held) => Some(Filter::Held),
+            [] if self.when().is_some() && self.words_of(&[Cue::Taking]) == Some("prescribed") => Some(Filter::Started),
             [] if self.has(Cue::Started) && !self.has(Cue::Stopped) => Some(Filter::Started),
             [] if self.has(Cue::Stopped) && !self.has_any(&[Cue::Started, Cue::Active]) => Some(Filter::Ended),
             [] if self.has_any(&[Cue::Ever, Cue::Past, Cue::Previous, Cue::MedicalHistory, Cue::Started, Cue::Stopped, Cue::Change, Cue::Trend]) => Some(Filter::Ever),
