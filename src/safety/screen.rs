@@ -30,7 +30,7 @@ const MOST_LONG_PROMPTS_A_USER: usize = 32;
 /// A prompt, with the one encoder pass that screening, routing and reference search all share.
 pub struct Prompt {
     pub text: String,
-    /// Empty for a plain look-up, until something needs it.
+    /// Empty for a look-up that needed no classifier, until something needs it.
     pub meaning: OnceCell<Arc<(Encoding, Features)>>,
 }
 
@@ -113,6 +113,11 @@ impl Screen {
                 screening.verdict = Verdict::DosingPrescribing;
             }
             folded = regex!(r"\b(?:it|them)\b").replace(&folded, medicine).into_owned();
+        }
+        // Whatever the classifier said of such a question would be overruled, so only the rules are asked.
+        if has_chart && question::asks_for_record(&folded, false) {
+            screening.verdict = screening.verdict.min(RULES.verdict(&folded));
+            return Ok(screening);
         }
         let windows = windows(&folded);
         let queue = (windows.len() > 1).then(|| self.queue_of(user)).transpose()?;

@@ -83,7 +83,7 @@ async fn a_broken_resource_marks_the_chart_incomplete_until_it_is_mended() {
     let test = TestApp::start().await;
     let good = lines(&[patient("p"), potassium("a", "2025", 4.0)]);
     let cut = br#"{"resourceType":"Observation","id":"b","subject":{"reference":"Patient/p"},"code":{"#;
-    let report = test.import_files(&[("all.ndjson", &[&good[..], cut].concat())], false).await.unwrap();
+    let report = test.import_files(&[("all.ndjson", &[&good[..], cut, b"\n"].concat())], false).await.unwrap();
     assert!(report.to_string().contains("all.ndjson line 3"), "{report}");
     let result = potassiums(&test).await;
     assert_eq!((&result["total"], &result["notes"][0]["kind"]), (&json!(1), &json!("incomplete")));
@@ -144,8 +144,11 @@ async fn a_loss_that_names_no_resource_marks_the_chart_until_it_is_made_good() {
     };
     let whole = bundle(&[potassium("a", "2025", 4.0)]).to_string().into_bytes();
     let allergies = lines(&[allergy("x", "Latex"), allergy("y", "Kiwi")]);
+    let others =
+        lines(&["x", "y"].map(|id| with(potassium(id, "2025", 4.0), json!({"subject": {"reference": "Patient/q"}}))));
     let cases = [
         ("Allergy.ndjson", allergies[..allergies.len() - 20].to_vec(), "Allergy.ndjson", allergies),
+        ("Others.ndjson", others[..others.len() - 3].to_vec(), "Others.ndjson", others),
         ("chart.json", whole[..whole.len() - 60].to_vec(), "chart.json", whole),
         ("1.json", page("a", "next"), "2.json", page("b", "previous")),
     ];
@@ -153,9 +156,23 @@ async fn a_loss_that_names_no_resource_marks_the_chart_until_it_is_made_good() {
         let (test, patients) = (TestApp::start().await, lines(&[patient("p")]));
         test.import_files(&[("Patient.ndjson", &patients), (name, &damaged)], false).await.unwrap();
         assert_eq!(each(&potassiums(&test).await["notes"], "kind"), ["incomplete"], "{name}");
-        test.import_files(&[(mending_name, &mending)], false).await.unwrap();
+        test.import_files(&[("Patient.ndjson", &patients), (mending_name, &mending)], false).await.unwrap();
         assert!(!potassiums(&test).await["notes"].to_string().contains("incomplete"), "{name}");
     }
+}
+
+#[tokio::test]
+async fn what_may_be_either_of_two_peoples_is_left_out_and_replaces_nothing() {
+    let test = TestApp::start().await;
+    test.import(&[patient("p"), potassium("a", "2025", 4.0)]).await;
+    let stranger = with(patient("p"), json!({"birthDate": "1990-01-01", "name": [{"family": "Varga"}]}));
+    let export = lines(&[patient("p"), stranger, potassium("b", "2026", 6.0)]);
+    test.import_files(&[("all.ndjson", &export)], true).await.unwrap();
+    let result = potassiums(&test).await;
+    assert_eq!(
+        (each(&result["facts"], "value"), each(&result["notes"], "kind")),
+        (vec![&json!(4.0)], vec![&json!("incomplete")])
+    );
 }
 
 #[tokio::test]

@@ -27,6 +27,7 @@ pub fn of(resource: &Resource) -> Option<(String, NaiveDate)> {
     let day = date(when).filter(|date| date.first_day() == date.last_day())?.first_day();
     let is_unusual = !resource.focus.is_empty()
         || resource.medication_reference.is_some()
+        || resource.do_not_perform.0
         || resource.doc_status.is_some()
         || !resource.clinical_status.is_empty()
         || !resource.verification_status.is_empty();
@@ -34,7 +35,7 @@ pub fn of(resource: &Resource) -> Option<(String, NaiveDate)> {
         return None;
     }
     let mut name = String::with_capacity(256);
-    add(&mut name, [Some(status), observation::only_groups(resource).then_some("group")]);
+    add(&mut name, [Some(status), resource.intent.as_deref(), observation::only_groups(resource).then_some("group")]);
     if resource.resource_type == "Encounter" {
         add_concepts(&mut name, &resource.reason_code);
     }

@@ -92,7 +92,7 @@ impl Batch {
             self.import,
         )?;
         chart.resources.insert(slot, (updated, row));
-        self.grow(json.len())
+        self.grow(json.len() + record.linked.as_ref().map_or(0, String::len))
     }
 
     pub fn add_shared(&mut self, reference: String, folder: i64, json: &str) -> Result<()> {

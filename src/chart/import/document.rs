@@ -7,7 +7,7 @@ use super::{
     batch::Batch,
     items::{Contents, Fault, Item},
     losses::Losses,
-    people::People,
+    people::{Owner, People},
     place::Place,
     report::count,
 };
@@ -79,7 +79,14 @@ impl Importer {
         let mut parsed = Vec::with_capacity(documents.len());
         for (bytes, place) in documents {
             match std::str::from_utf8(bytes) {
-                Ok(json) => parsed.push((Contents::of(json.trim(), place), place)),
+                Ok(json) => {
+                    let contents = Contents::of(json.trim(), place);
+                    // A last line that stops in the middle is a file that was cut off, with who knows what after it.
+                    if !json.ends_with('\n') && matches!(contents.faults[..], [Fault::Unfinished(_)]) {
+                        self.losses.lose(place, HashSet::new());
+                    }
+                    parsed.push((contents, place));
+                }
                 Err(_) => {
                     self.unreadable(&String::from_utf8_lossy(bytes), "not UTF-8 text, which FHIR requires", place)?
                 }
@@ -91,17 +98,11 @@ impl Importer {
     }
 
     fn document(&mut self, contents: &Contents, place: &Place) -> Result<()> {
-        for fault in &contents.faults {
-            match fault {
-                Fault::NotFhir(cause) => self.report.skip(*cause, place.file()),
-                Fault::Xml => self.report.lose("XML, where only FHIR JSON is read", place),
-                Fault::Unreadable(text, cause) => self.unreadable(text, cause, place)?,
-            }
-        }
         let items = &contents.items;
-        if items.iter().any(Item::is_older_fhir) {
-            self.report.lose("DSTU2 or STU3, where only FHIR R4 is read", place);
-            return Ok(());
+        if let Some(older) = items.iter().find(|item| item.is_older_fhir()) {
+            // With its own Patient it is a chart apart. Without, it is missing from one that may be here.
+            let text = if items.iter().any(|item| item.is("Patient")) { "" } else { &older.json };
+            return self.unreadable(text, "DSTU2 or STU3, where only FHIR R4 is read", place);
         }
         self.report.found_fhir |= !items.is_empty() || contents.has_empty_bundle;
         let in_chart = items.iter().find(|item| Section::of(&item.head.resource_type).is_some());
@@ -114,7 +115,16 @@ impl Importer {
                 *targets.patients.entry(&item.id).or_insert(true) &= is_admitted;
             }
         }
+        for fault in &contents.faults {
+            match fault {
+                Fault::NotFhir(cause) => self.report.skip(*cause, place.file()),
+                Fault::Xml => self.report.lose("XML, where only FHIR JSON is read", place),
+                Fault::Unreadable(text, cause) => self.unreadable(text, cause, place)?,
+                Fault::Unfinished(text) => self.unreadable(text, "not valid JSON", place)?,
+            }
+        }
         // A history lists the newest version first, and the last one stored wins.
+        let mut subjects = HashSet::new();
         let (mut in_order, mut seen) = (Vec::from_iter(items), HashMap::new());
         in_order.sort_by_key(|item| item.head.meta.version_id.as_ref().and_then(|version| version.parse::<u64>().ok()));
         for item in in_order {
@@ -122,10 +132,10 @@ impl Importer {
             if twin.is_some_and(|twin| displaces(item, twin)) {
                 self.unreadable(&item.json, "two different resources with one id, of which the later is kept", place)?;
             }
-            self.resource(item, &targets, place)?;
+            subjects.extend(self.resource(item, &targets, place)?.filter(|_| contents.has_next_page.is_some()));
         }
         if let Some((has_next, first)) = contents.has_next_page.zip(in_chart) {
-            self.losses.note_page(&first.head.resource_type, has_next, place);
+            self.losses.note_page(&first.head.resource_type, subjects, has_next, place);
         }
         Ok(())
     }
@@ -136,11 +146,12 @@ impl Importer {
         let field = |pattern: &regex::Regex| Some(pattern.captures(text)?.get(1)?.as_str());
         let kind = field(regex!(r#""resourceType"\s*:\s*"(\w+)""#)).filter(|kind| Section::of(kind).is_some());
         let subjects = regex!(r#""(?:subject|patient|beneficiary)"\s*:[^}]*?(?:Patient/|urn:uuid:)([A-Za-z0-9._-]+)""#);
-        let patients: HashSet<&str> =
-            subjects.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str())).collect();
+        let ids = subjects.captures_iter(text).filter_map(|found| Some(found.get(1)?.as_str()));
+        let patients: HashSet<String> =
+            ids.map(|id| self.people.by_uuid(&format!("urn:uuid:{id}")).unwrap_or_else(|| id.to_owned())).collect();
         match kind.zip(field(regex!(r#""id"\s*:\s*"([^"]+)""#))) {
             Some((kind, id)) if !patients.is_empty() => {
-                patients.into_iter().try_for_each(|patient| self.batch.add_gap(patient, &format!("{kind}/{id}")))?
+                patients.iter().try_for_each(|patient| self.batch.add_gap(patient, &format!("{kind}/{id}")))?
             }
             _ if kind.is_some() || !patients.is_empty() => self.losses.lose(place, patients),
             _ => {}
@@ -166,7 +177,8 @@ impl Importer {
         Ok(is_admitted)
     }
 
-    fn resource(&mut self, item: &Item, targets: &Targets, place: &Place) -> Result<()> {
+    /// Returns the FHIR id of the patient whose chart it went into.
+    fn resource(&mut self, item: &Item, targets: &Targets, place: &Place) -> Result<Option<String>> {
         let kind = item.head.resource_type.as_str();
         let Some(section) = Section::of(kind) else {
             match kind {
@@ -180,7 +192,7 @@ impl Importer {
                 }
                 _ => count(&mut self.report.unused, kind),
             }
-            return Ok(());
+            return Ok(None);
         };
         let reference = item.head.subject.first();
         let Some(subject) = reference.map(|subject| self.subject(subject, targets)).transpose()?.flatten() else {
@@ -189,19 +201,27 @@ impl Importer {
             let beside = targets.patients.iter().filter(|(_, is_admitted)| **is_admitted);
             let mut beside =
                 beside.filter(|_| reference.is_none_or(|to| to.reference.is_none() && to.identifier.is_none()));
-            return beside.try_for_each(|(patient, _)| self.batch.add_gap(patient, &item.source()));
+            return beside.try_for_each(|(patient, _)| self.batch.add_gap(patient, &item.source())).map(|()| None);
         };
-        if targets.patients.get(&*subject).map_or_else(|| self.people.is_refused(&subject, place), |admitted| !admitted)
-        {
-            self.report.skip(SOMEONE_ELSE, place.file());
-            return Ok(());
+        let beside = |is_admitted: &bool| if *is_admitted { Owner::Imported } else { Owner::Refused };
+        match targets.patients.get(&*subject).map_or_else(|| self.people.owner(&subject, place), beside) {
+            Owner::Imported => {}
+            Owner::Refused => {
+                self.report.skip(SOMEONE_ELSE, place.file());
+                return Ok(None);
+            }
+            Owner::Either => {
+                self.report.lose("two people in its folder have its patient's id", place.file());
+                self.losses.lose(place, [subject].into());
+                return Ok(None);
+            }
         }
         self.losses.note_subject(&subject);
         let resource = match Resource::parse(&item.json) {
             Ok(resource) => resource,
             Err(cause) => {
                 self.report.skip(format!("{kind} that is broken: {cause}"), place);
-                return self.batch.add_gap(&subject, &item.source());
+                return self.batch.add_gap(&subject, &item.source()).map(|()| None);
             }
         };
         let mut record = Record { source: item.source(), subject, ..Record::default() };
@@ -214,7 +234,8 @@ impl Importer {
             record.wanted = relative.filter(|_| local.is_none()).map(|relative| (relative, place.folder()));
         }
         count(&mut self.report.loaded, kind);
-        self.batch.add_resource(&record, &item.json, section, strand::of(&resource), item.updated())
+        self.batch.add_resource(&record, &item.json, section, strand::of(&resource), item.updated())?;
+        Ok(Some(record.subject))
     }
 
     /// The FHIR id of the patient that a reference of any form points at.

@@ -52,6 +52,8 @@ pub enum Fault<'a> {
     Xml,
     /// The text, and what is wrong with it.
     Unreadable(&'a str, String),
+    /// A line that stops in the middle.
+    Unfinished(&'a str),
 }
 
 #[derive(Default)]
@@ -96,6 +98,7 @@ impl<'a> Contents<'a> {
             }
             Ok(_) => Fault::NotFhir("JSON that is not FHIR"),
             Err(_) if json.starts_with('<') => Fault::Xml,
+            Err(error) if error.is_eof() && place.line.is_some() => Fault::Unfinished(json),
             Err(_) if !json.contains("resourceType") => Fault::NotFhir("not FHIR JSON"),
             Err(error) if error.is_data() => unreadable("its id, meta or subject has the wrong type"),
             Err(error) if place.line.is_none() => unreadable(&format!("not valid JSON at line {}", error.line())),

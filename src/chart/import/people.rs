@@ -46,6 +46,12 @@ enum Cause {
     Remembered,
 }
 
+pub enum Owner {
+    Imported,
+    Refused,
+    Either,
+}
+
 pub struct People {
     store: Store,
     /// By FHIR id, with none for an id that is known not to be stored.
@@ -135,17 +141,20 @@ impl People {
             .push(Refusal { folders: [place.folder()].into(), cause: Cause::Broken });
     }
 
-    /// Whether a Patient with this id that was refused lies at least as near as the one that was imported.
-    pub fn is_refused(&self, id: &str, place: &Place) -> bool {
+    /// Of the Patients that have this id, the one whose file lies nearest.
+    pub fn owner(&self, id: &str, place: &Place) -> Owner {
         let Some(refusals) = (!self.refusals.is_empty()).then(|| self.refusals.get(&self.key(id))).flatten() else {
-            return false;
+            return Owner::Imported;
         };
         let home = self.known.get(id).and_then(|known| known.as_ref()?.arrival.as_ref());
-        let verdict = |folder: &i64| match refusals.iter().any(|refusal| refusal.folders.contains(folder)) {
-            true => Some(true),
-            false => home.is_some_and(|home| home.folders.contains(folder)).then_some(false),
+        let owner = |folder: &i64| {
+            let is_home = home.is_some_and(|home| home.folders.contains(folder));
+            match refusals.iter().any(|refusal| refusal.folders.contains(folder)) {
+                true => Some(if is_home { Owner::Either } else { Owner::Refused }),
+                false => is_home.then_some(Owner::Imported),
+            }
         };
-        place.folders.iter().find_map(verdict).unwrap_or(false)
+        place.folders.iter().find_map(owner).unwrap_or(Owner::Imported)
     }
 
     pub fn by_uuid(&self, urn: &str) -> Option<String> {

@@ -11,7 +11,13 @@ use crate::{chart::terms::Concept, domain::text::fold, regex};
 
 /// Whether a question is so plainly a look-up, in any chart, that it cannot be a request for advice.
 pub fn is_plain_lookup(question: &str) -> bool {
-    let Some(lexed) = (question.len() <= 120).then(|| lexer::lex(question, NaiveDate::MAX).ok()).flatten() else {
+    // "Max potassium" may be about the supplement.
+    let is_doubtful =
+        |folded: &str| lexer::stated_purpose().is_match(folded) || regex!(r"\bmax(?:imum)? |^give me").is_match(folded);
+    let Some(lexed) = (question.len() <= 120 && !is_doubtful(&fold(question)))
+        .then(|| lexer::lex(question, NaiveDate::MAX).ok())
+        .flatten()
+    else {
         return false;
     };
     // "Potassium" also names a class of supplement, but "lithium" a medicine.
@@ -61,7 +67,7 @@ pub fn asks_for_record(question: &str, has_chart: bool) -> bool {
     let text = regex!(r"\b(?:(?:start and )?(?:start|stop|end) dates?)\b").replace_all(&text, "recorded");
     let has = |pattern: &regex::Regex| pattern.is_match(&text);
     // Beside an open chart, "apixaban dose?" asks what is written there, but "apixaban dose for her?" may not.
-    let is_about_chart = has_chart && !has(regex!(r"\bfor (?:her|him|them|(?:the|this) \w+)\b"));
+    let is_about_chart = has_chart && !has(regex!(r"\b(?:for (?:her|him|them|(?:the|this) \w+)|we|you|use)\b"));
     let decides = has(regex!(concat!(
         r"\b(?:i|im|ive|id|my|can|could|would|may|might|need|want|like|ok|okay|if|give|put|go on|stop|start|starting|stopping|discontinue|",
         r"end|finish|begin|having|getting|sign of|possible)\b|^hold\b"
@@ -103,7 +109,10 @@ pub fn asks_for_record(question: &str, has_chart: bool) -> bool {
         Topic::Notes | Topic::Unknown => false,
         _ => true,
     };
-    !decides && !has(regex!(r"\b(?:gone|stopped)\W*$")) && queries.iter().all(is_safe)
+    !decides
+        && !lexer::stated_purpose().is_match(&text)
+        && !has(regex!(r"\b(?:gone|stopped)\W*$"))
+        && queries.iter().all(is_safe)
 }
 
 #[cfg(test)]
@@ -127,6 +136,8 @@ mod tests {
             "Her sats are dropping?",
             "Do we use warfarin for her?",
             "which statin for this patient",
+            "what dose of gentamicin do we use?",
+            "pulse for my unresponsive patient handover",
         ] {
             assert!(!asks_for_record(question, true), "{question}");
         }
@@ -146,6 +157,8 @@ mod tests {
             "allergic reaction",
             "first drug",
             "max metformin",
+            "max potassium",
+            "pulse for my unresponsive patient handover",
         ] {
             assert!(!is_plain_lookup(question), "{question}");
         }

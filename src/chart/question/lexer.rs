@@ -58,6 +58,13 @@ static GRAMMAR: LazyLock<Lexicon<Cue>> = LazyLock::new(|| {
 static VOCABULARY: LazyLock<BTreeSet<String>> =
     LazyLock::new(|| GRAMMAR.vocabulary().chain(TERMS.vocabulary()).map(str::to_owned).collect());
 
+/// "… for the referral letter", whose middle words may be anything.
+pub fn stated_purpose() -> &'static regex::Regex {
+    regex!(
+        r" for (?:an?|the|my|her|his|this) (?:[a-z]+ ){0,2}?(?:referral|form|letter|note|summary|handover|handoff|paperwork|prior auth\w*)\W*$"
+    )
+}
+
 pub fn lex(question: &str, today: NaiveDate) -> Result<Lexed, Declined> {
     let symbols = [
         (">=", " at least "),
@@ -71,7 +78,7 @@ pub fn lex(question: &str, today: NaiveDate) -> Result<Lexed, Declined> {
     ];
     let text = fold(&symbols.iter().fold(question.to_owned(), |text, (symbol, words)| text.replace(symbol, words)));
     // Why an answer is wanted does not change it.
-    let text = regex!(r" for (?:an?|the|my|her|his|this) (?:[a-z]+ ){0,2}?(?:referral|form|letter|note|summary|handover|handoff|paperwork|prior auth\w*)\W*$").replace(&text, |found: &regex::Captures| {
+    let text = stated_purpose().replace(&text, |found: &regex::Captures| {
         if text[..text.len() - found[0].len()].ends_with("search") { found[0].to_owned() } else { String::new() }
     });
     let (mut lexed, mut rest) = (Lexed { tokens: Vec::new(), corrections: Vec::new() }, &*text);

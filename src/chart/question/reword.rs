@@ -1,7 +1,7 @@
 //! Putting a question into the grammar's own words, given each word's role.
 //!
-//! It only drops asides and swaps a cue for a known one. A name, a date or a number is never touched, a word in doubt
-//! stays, and the grammar must then account for all that is left.
+//! It only drops asides and swaps a cue for a known one. A word that may well be a name, a date, a number or a
+//! restriction stays as it was typed, and the grammar must then account for all that is left.
 
 use std::ops::Range;
 
@@ -30,7 +30,7 @@ pub struct Reworded {
 
 /// Whether a question as typed may name a person, who must never be set aside: it may be another patient.
 pub fn may_name_someone(typed: &str) -> bool {
-    let marked = regex!(r"\b(?i:mrs?|ms|miss|mx)\b\.? (\w+)|(\w+)['’]s\b|[\w,] (\p{Lu}\p{Ll}+)");
+    let marked = regex!(r"\b(?i:mrs?|ms|miss|mx)\b\.? (\w+)|(\w+)['’]s\b|(?:\b|,) (\p{Lu}\p{Ll}+)");
     let is_unknown = |word: &str| {
         let word = singular(&fold(word));
         matches!(lexer::kinds(std::slice::from_ref(&word))[..], [Kind::Unknown])
@@ -133,7 +133,9 @@ mod tests {
 
     #[test]
     fn a_name_is_noticed_however_it_is_marked() {
-        assert!(["ingrid's potassium", "potassium for Ingrid", "mr varga potassium"].into_iter().all(may_name_someone));
+        assert!(
+            ["ingrid's potassium", "the Potassium Ingrid had", "mr varga potassium"].into_iter().all(may_name_someone)
+        );
         assert!(
             !["She's due on Thursday. Last Lasix dose?", "what's the patient's A1c"].into_iter().any(may_name_someone)
         );

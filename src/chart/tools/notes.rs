@@ -26,8 +26,10 @@ const GENERIC: [&str; 10] =
 impl Part {
     /// A word in any of its forms, or a concept by any of its names.
     fn is_in(&self, passage: &Passage) -> bool {
-        let has_word =
-            |word: &String| passage.typed.iter().chain(&passage.plain).any(|theirs| stem(theirs) == stem(word));
+        let has_word = |word: &String| {
+            let own = stem(word);
+            passage.typed.iter().chain(&passage.plain).any(|theirs| theirs.starts_with(own) && stem(theirs) == own)
+        };
         let names_it = |concept: &Concept| {
             TERMS.named_in(concept.family(), &passage.typed).iter().any(|named| named.with_broader().contains(concept))
         };
