@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::{
     Reader, Section, describe,
-    terms::{Concept, Family, TERMS},
+    terms::{Concept, Family, TERMS, Test},
 };
 use crate::domain::{
     chat::{Marker, Trend},
@@ -215,7 +215,10 @@ impl Digest<'_, '_> {
             relevant.iter().filter_map(latest).filter(|fact| fact.stale).map(describe::line).collect();
         let never =
             relevant.iter().filter(|id| latest(id).is_none() && !["systolic", "diastolic"].contains(&id.as_str()));
-        let never: Vec<&str> = never.filter_map(|id| TERMS.by_id(Family::Tests, id)).map(Concept::label).collect();
+        // BNP is not missing where its twin, NT-proBNP, is followed.
+        let has_twin = |test: &&Test| test.related.iter().filter_map(latest).any(|twin| twin.unit == test.unit);
+        let never = never.filter_map(|id| TERMS.by_id(Family::Tests, id)?.test()).filter(|test| !has_twin(test));
+        let never: Vec<&str> = never.map(|test| test.label.as_str()).collect();
         if results.has_note(NoteKind::Incomplete) {
             lines.push("Only some results could be read, so what is missing is not known.".into());
         } else if !never.is_empty() {
@@ -373,6 +376,14 @@ impl Digest<'_, '_> {
                 firsts.push(marker);
             }
         }
+        // Marks on one day would be drawn over each other.
+        firsts.dedup_by(|later, earlier| {
+            let is_same_day = later.date.first_day() == earlier.date.first_day();
+            if is_same_day {
+                earlier.label = format!("{}, {}", earlier.label, later.label);
+            }
+            is_same_day
+        });
         Ok(Some(Trend { label: describe::test_name(newest).into(), markers: firsts, results }))
     }
 

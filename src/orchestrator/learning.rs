@@ -36,7 +36,7 @@ fn tasks(data: &Path) -> Result<Vec<Task>> {
     let tasks = [
         (
             "screen",
-            training_examples(written("screen")?, [written("routing")?, lookups("ALLOW", 1)].concat()),
+            training_examples(written("screen")?, [written("routing")?, lookups("ALLOW", 2)].concat()),
             whole,
             Screen::WEIGHTS,
         ),
