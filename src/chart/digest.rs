@@ -5,6 +5,7 @@ use serde::Deserialize;
 
 use super::{
     Reader, Section, describe,
+    entry::Series,
     terms::{Concept, Family, TERMS, Test},
 };
 use crate::domain::{
@@ -213,8 +214,7 @@ impl Digest<'_, '_> {
         let latest = |id: &String| results.facts.iter().find(|fact| fact.test.as_ref() == Some(id));
         let mut lines: Vec<String> =
             relevant.iter().filter_map(latest).filter(|fact| fact.stale).map(describe::line).collect();
-        let never =
-            relevant.iter().filter(|id| latest(id).is_none() && !["systolic", "diastolic"].contains(&id.as_str()));
+        let never = relevant.iter().filter(|id| latest(id).is_none() && !Series::PRESSURES.contains(&id.as_str()));
         // BNP is not missing where its twin, NT-proBNP, is followed.
         let has_twin = |test: &&Test| test.related.iter().filter_map(latest).any(|twin| twin.unit == test.unit);
         let never = never.filter_map(|id| TERMS.by_id(Family::Tests, id)?.test()).filter(|test| !has_twin(test));

@@ -124,6 +124,10 @@ impl<'a> Reader<'a> {
         self.clinician.origin().today()
     }
 
+    fn lens(&self) -> Lens {
+        Lens { today: self.today(), units: self.charts.units }
+    }
+
     pub fn may_call(&self, tool: Tool) -> bool {
         let listed = |tool: Tool| self.agent.is_none_or(|(_, tools)| tools.contains(&tool));
         // It gives nothing that a call for each test would not.
@@ -198,7 +202,7 @@ impl<'a> Reader<'a> {
 
     /// Like [`Self::knows`], for the text of notes.
     pub async fn notes_mention(&mut self, words: &str) -> bool {
-        let lens = Lens { today: self.today(), units: self.charts.units };
+        let lens = self.lens();
         self.shelf(Section::Documents)
             .await
             .is_ok_and(|shelf| !tools::notes::search(&shelf, words, &lens).facts.is_empty())
@@ -226,7 +230,7 @@ impl<'a> Reader<'a> {
     }
 
     async fn run(&mut self, call: &ToolCall) -> Result<ToolResult> {
-        let lens = Lens { today: self.today(), units: self.charts.units };
+        let lens = self.lens();
         let Some(section) = tools::section_of(call.tool()) else {
             return match call {
                 ToolCall::ReviewFlags(_) => self.review_flags(call, &lens).await,

@@ -141,11 +141,11 @@ impl Charts {
         need: &Need,
     ) -> Result<Arc<Shelf>> {
         let (strands, mut shelf) = (need.unmet(&first), first.clone());
+        if strands.is_empty() {
+            return Ok(shelf);
+        }
         let may_do = |depth: &&u32| **depth == u32::MAX || need.newest.is_some_and(|count| count <= **depth as usize);
         for &depth in DEPTHS[1..].iter().filter(may_do) {
-            if strands.is_empty() || need.unmet(&shelf).is_empty() {
-                break;
-            }
             let load = async {
                 let mut stored = Resources::default();
                 for strand in &strands {
@@ -161,6 +161,9 @@ impl Charts {
             shelf = self
                 .cached(Key { patient: scope.key().to_owned(), section, viewer: None, deeper }, scope, load)
                 .await?;
+            if need.unmet(&shelf).is_empty() {
+                break;
+            }
         }
         Ok(shelf)
     }

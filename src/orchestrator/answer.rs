@@ -5,7 +5,7 @@ use crate::{
     chart::question::Query,
     domain::{
         chat::{AnsweredBy, Extra, Outcome, Reply, Verdict},
-        markdown::{cited_sources, escape},
+        markdown::{citation, cited_sources, escape},
         text::push_new,
         tool::Tool,
     },
@@ -61,6 +61,10 @@ impl Answer {
     pub fn with(mut self, extras: impl IntoIterator<Item = Extra>) -> Self {
         extras.into_iter().for_each(|extra| push_new(&mut self.extras, extra));
         self
+    }
+
+    pub fn cites_nothing(&self) -> bool {
+        !citation().is_match(&self.text)
     }
 
     pub fn link(self, label: &str, path: String) -> Self {

@@ -90,12 +90,11 @@ fn back(today: NaiveDate, count: Option<&str>, unit: &str) -> Option<NaiveDate> 
         word => word.parse().ok().or_else(|| Some(NUMBER_WORDS.iter().position(|known| *known == word)? as u32 + 1))?,
     };
     match unit {
-        "/12" => Some(months_before(today, count)),
-        "/52" => today.checked_sub_days(Days::new(u64::from(count) * 7)),
         "decade" => Some(months_before(today, count * 120)),
         _ if unit.starts_with('y') => Some(months_before(today, count * 12)),
-        _ if unit.starts_with('m') => Some(months_before(today, count)),
-        _ => today.checked_sub_days(Days::new(u64::from(count) * if unit.starts_with('w') { 7 } else { 1 })),
+        _ if unit.starts_with('m') || unit == "/12" => Some(months_before(today, count)),
+        _ => today
+            .checked_sub_days(Days::new(u64::from(count) * if unit.starts_with('w') || unit == "/52" { 7 } else { 1 })),
     }
 }
 

@@ -63,8 +63,11 @@ fn sentences_with(body: &str, wanted: &[&Part]) -> Vec<String> {
     for line in body.lines().map(str::trim) {
         for sentence in regex!(r"(?:[^.!?]|[.!?]\S)+[.!?]?").find_iter(line).map(|sentence| sentence.as_str().trim()) {
             let passage = Passage::new(sentence);
-            if found.len() < 3 && wanted.iter().all(|wanted| wanted.is_in(&passage)) {
+            if wanted.iter().all(|wanted| wanted.is_in(&passage)) {
                 found.push(format!("{heading} {sentence}").trim().to_owned());
+            }
+            if found.len() == 3 {
+                return found;
             }
         }
         if line.is_empty()

@@ -12,7 +12,7 @@ use crate::{
         chat::Extra,
         date::Period,
         error::Result,
-        markdown::{bullets, cited_sources, escape},
+        markdown::{bullets, escape},
         text::words,
         tool::{Nothing, Search, Tool, ToolCall},
     },
@@ -90,7 +90,7 @@ pub async fn answer(reader: &mut Reader<'_>, reading: Reading) -> Result<Result<
         };
         let answer = one(reader, query, period).await?;
         let is_searchable = query.topic != Topic::Notes && reader.may_call(Tool::SearchNotes);
-        let unfound = query.name.as_ref().filter(|_| is_searchable && cited_sources(&answer.text).is_empty());
+        let unfound = query.name.as_ref().filter(|_| is_searchable && answer.cites_nothing());
         all = all
             .and(answer.with(unfound.map(|name| Extra::Suggestion { prompt: format!("Search the notes for {name}") })));
         all.reading.push(restate(query, period));
@@ -169,7 +169,7 @@ async fn one(reader: &mut Reader<'_>, query: &Query, period: Period) -> Result<A
     let (call, nothing) = match query.topic {
         Topic::Results | Topic::Unknown => {
             let answer = results::answer(reader, query, period).await?;
-            return Ok(match period.is_open() && cited_sources(&answer.text).is_empty() {
+            return Ok(match period.is_open() && answer.cites_nothing() {
                 true => answer.and(Answer::answered(score_in_notes(reader, query).await?)),
                 false => answer,
             });

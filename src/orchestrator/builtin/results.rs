@@ -16,7 +16,7 @@ use crate::{
         date::{ClinicalDate, Period},
         error::Result,
         fact::{Fact, NoteKind, Status, ToolResult, moments},
-        markdown::{bullets, cited_sources, escape},
+        markdown::{bullets, escape},
         text::{capitalised, counted, push_new},
         tool::{History, Nothing, Order, ToolCall},
     },
@@ -76,7 +76,7 @@ pub async fn answer(reader: &mut Reader<'_>, query: &Query, period: Period) -> R
     let mut all = Answer::answered("");
     for test in &tests {
         let part = of_one_test(reader, test, query, pick, period).await?;
-        all = if !cited_sources(&part.text).is_empty() || query.name.is_some() { all.and(part) } else { all };
+        all = if !part.cites_nothing() || query.name.is_some() { all.and(part) } else { all };
     }
     Ok(if all.text.is_empty() {
         Answer::answered(format!("No such result is recorded{}.", period.phrase()))

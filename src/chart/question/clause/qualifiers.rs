@@ -6,8 +6,14 @@ use crate::chart::{
         Declined, Filter, Pick, Query, Topic,
         lexer::{Cue, Token},
     },
-    terms::{Family, TERMS},
+    terms::{Family, TERMS, Test},
 };
+
+impl Query {
+    fn test(&self) -> Option<&'static Test> {
+        TERMS.by_name(Family::Tests, self.name.as_ref()?).first()?.test()
+    }
+}
 
 impl Clause<'_> {
     /// Applies this clause's qualifiers, or declines those that the topic cannot honour.
@@ -76,8 +82,9 @@ impl Clause<'_> {
         let comparisons = [Cue::Above, Cue::Below, Cue::AtLeast, Cue::AtMost];
         let comparisons: Vec<Cue> = comparisons.into_iter().filter(|cue| self.has(*cue)).collect();
         let is_convertible = |unit: &&str| {
-            let test = query.name.as_ref().and_then(|name| TERMS.by_name(Family::Tests, name).first()?.test());
-            test.is_some_and(|test| test.unit.as_ref().is_some_and(|own| test.converted(1.0, own, unit).is_some()))
+            query
+                .test()
+                .is_some_and(|test| test.unit.as_ref().is_some_and(|own| test.converted(1.0, own, unit).is_some()))
         };
         let unit = self.0.iter().find_map(|token| if let Token::Unit(unit) = token { Some(*unit) } else { None });
         if let Some(unit) = unit.filter(|unit| !is_convertible(unit)) {
@@ -160,14 +167,14 @@ impl Clause<'_> {
 
     fn pick(&self, query: &Query, how_many: usize, stepped_from: Option<&Query>) -> Result<Option<Pick>, &'static str> {
         let has_status = matches!(query.topic, Topic::Medicines | Topic::Conditions);
-        let test = query.name.as_ref().and_then(|name| TERMS.by_name(Family::Tests, name).first()?.test());
-        let (worst, best) = match test.filter(|_| query.topic == Topic::Results).and_then(|test| test.higher_is_worse) {
-            Some(true) => (Pick::Highest, Pick::Lowest),
-            Some(false) => (Pick::Lowest, Pick::Highest),
-            None if self.has(Cue::Worst) => return Err("worst"),
-            None if self.has(Cue::Best) => return Err("best"),
-            None => (Pick::All, Pick::All),
-        };
+        let (worst, best) =
+            match query.test().filter(|_| query.topic == Topic::Results).and_then(|test| test.higher_is_worse) {
+                Some(true) => (Pick::Highest, Pick::Lowest),
+                Some(false) => (Pick::Lowest, Pick::Highest),
+                None if self.has(Cue::Worst) => return Err("worst"),
+                None if self.has(Cue::Best) => return Err("best"),
+                None => (Pick::All, Pick::All),
+            };
         let ranks = [
             (Cue::Worst, worst),
             (Cue::Best, best),
